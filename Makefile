@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+#
+# Sources are found by wildcard, and all output goes under $(BUILD). The files in scripts/make/
+# add the other targets; "make help" lists them.
+
+VERSION := 0.1.0
+BUILD ?= build
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDEXPANSION:
+
+# What "make" builds, and the headers to generate before anything in cli/ is compiled.
+ALL := $(BUILD)/wisp
+GENERATED :=
+
+# V=1 shows each command in full.
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-7s %s\n' '$1' '$2')
+sources = $(sort $(if $(wildcard $1),$(shell find $(wildcard $1) -name '$2')))
+
+PKG_CONFIG ?= pkg-config
+LIBRARIES := libnl-genl-3.0 libbpf libtraceevent libtracefs libelf libdw libzstd
+
+# CFLAGS, CPPFLAGS and LDFLAGS are the user's. Callbacks often ignore a parameter, as in the kernel.
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
+BASE_CFLAGS := -std=gnu11 -pthread -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(WARNINGS)
+PREFIX_MAP := -ffile-prefix-map=$(CURDIR)=.
+TOOL_CFLAGS := $(BASE_CFLAGS) -DWISP_VERSION='"$(VERSION)"' \
+	$(addprefix -I,include include/uapi lib lib/native cli $(BUILD)/generated) \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
+TOOL_LIBS = -pthread -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+TOOL_SOURCES := $(call sources,cli,*.c) $(wildcard lib/ring/*.c lib/program/*.c)
+
+# $(call tool_variant,FOLDER,COMPILER,FLAGS) builds FOLDER/wisp. All but main() also goes in
+# FOLDER/tool.a, for tests to link against.
+define tool_variant
+$1/obj/%.o: %.c | $$$$(GENERATED)
+	$$(call say,CC,$$@)
+	@mkdir -p $$(@D)
+	$$(Q)$2 $$(TOOL_CFLAGS) $$(PREFIX_MAP) $$(CPPFLAGS) $$(CFLAGS) $3 -MMD -MP -c -o $$@ $$<
+
+$1/tool.a: $$(patsubst %.c,$1/obj/%.o,$$(filter-out cli/main.c,$$(TOOL_SOURCES)))
+	$$(call say,AR,$$@)
+	@mkdir -p $$(@D) && rm -f $$@
+	$$(Q)$$(AR) qcsTP $$@ $$^
+
+$1/wisp: $$(patsubst %.c,$1/obj/%.o,$$(TOOL_SOURCES))
+	$$(call say,LD,$$@)
+	$$(Q)$2 $$(CFLAGS) $3 $$(LDFLAGS) -o $$@ $$^ $$(TOOL_LIBS)
+
+-include $$(call sources,$1/obj,*.d)
+endef
+
+$(eval $(call tool_variant,$(BUILD),$$(CC),))
+$(eval $(call tool_variant,$(BUILD)/asan,$$(CC),$$(SANITIZE)))
+
+include $(sort $(wildcard scripts/make/*.mk))
+
+.PHONY: all clean help
+all: $(ALL) ## the tool, the library and the modules
+
+clean: ## remove all output
+	rm -rf $(BUILD)
+
+help:
+	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' Makefile scripts/make/*.mk | expand -t 16

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+#
+# Kbuild writes beside its sources, so each kernel gets a tree of links to them, in $(BUILD)/RELEASE.
+# Choose the kernel with KDIR=/path/to/headers, or by name with KERNEL=6.12.
+
+ifndef KDIR
+KDIR := /lib/modules/$(shell scripts/kernel-release $(KERNEL) 2>/dev/null)/build
+KDIR_IS_GUESSED := $(if $(KERNEL),,yes)
+endif
+RELEASE := $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null)
+MODULE_BUILD := $(BUILD)/$(or $(RELEASE),no-headers)
+
+MODULE_SOURCES := $(call sources,Kbuild kmod lib/ring lib/program include/uapi,*)
+BENCH_MODULE_FOLDERS := $(patsubst %/Kbuild,%,$(wildcard kmod/*/Kbuild))
+TEST_MODULE_FOLDERS := $(patsubst %/Kbuild,%,$(wildcard selftests/modules/*/Kbuild))
+module_stamps = $(patsubst %,$(MODULE_BUILD)/%/.built,$1)
+
+# KBUILD_FLAGS go to Kbuild, as in KBUILD_FLAGS='W=1 C=1'. Our own variables must not reach it.
+kbuild = MAKEFLAGS='$(filter -j% --jobserver%,$(MAKEFLAGS))' $(MAKE) $(if $(V),V=1,-s) -C $(KDIR) \
+	M=$(abspath $1) $(if $(wildcard $(KDIR)/vmlinux),,CONFIG_DEBUG_INFO_BTF_MODULES=) \
+	$(KBUILD_FLAGS) modules
+
+.PHONY: modules test-modules module-links
+ALL += modules
+
+modules: $(if $(wildcard Kbuild),$(MODULE_BUILD)/wisp.ko) $(call module_stamps,$(BENCH_MODULE_FOLDERS))
+	@$(if $(KDIR_IS_GUESSED),[ '$(RELEASE)' = "$$(uname -r)" ] || \
+		echo "The running kernel ($$(uname -r)) has no headers here: built for $(RELEASE).")
+
+test-modules: modules $(call module_stamps,$(TEST_MODULE_FOLDERS))
+
+module-links:
+	@[ -n '$(RELEASE)' ] || { echo 'No kernel headers in $(KDIR).' \
+		'Run "make deps", or name them with KDIR=.' >&2; exit 1; }
+	@mkdir -p $(MODULE_BUILD) && find $(MODULE_BUILD) -xtype l -delete
+	@for path in $(wildcard Kbuild kmod include lib/ring lib/program selftests/modules); do \
+		folder=$(MODULE_BUILD)/$$(dirname $$path); \
+		mkdir -p $$folder && cp -rsf $(CURDIR)/$$path $$folder/ || exit; \
+	done
+
+$(MODULE_BUILD)/wisp.ko: $(MODULE_SOURCES) | module-links
+	$(call say,KBUILD,$@)
+	+$(Q)$(call kbuild,$(@D))
+	@touch $@
+
+$(MODULE_BUILD)/%/.built: $$(call sources,$$*,*) $(filter %.h,$(MODULE_SOURCES)) | module-links
+	$(call say,KBUILD,$(@D))
+	+$(Q)$(call kbuild,$(@D))
+	@cp $(@D)/*.ko $(MODULE_BUILD)/ && touch $@
