@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The generic netlink family that controls recordings. Every command needs CAP_SYS_ADMIN in
+ * the first user namespace. A recording belongs to an open /dev/wisp, which WISP_A_FD names.
+ */
+#ifndef _UAPI_WISP_NETLINK_H
+#define _UAPI_WISP_NETLINK_H
+
+#include <linux/types.h>
+
+#define WISP_FAMILY_NAME "wisp"
+#define WISP_DEVICE_NAME "wisp"
+
+/* Rises with each addition. Nothing is ever taken away or changed. */
+#define WISP_ABI_VERSION 1
+
+#define WISP_MAX_RECORDINGS 16
+#define WISP_MIN_BUFFER_SIZE (64ULL << 10)
+#define WISP_MAX_BUFFER_SIZE (2ULL << 30)
+#define WISP_MAX_NAME 128
+#define WISP_MAX_TRACEPOINT_ARGS 12
+#define WISP_MAX_SYSCALL_ARGS 6
+#define WISP_MAX_SYSCALL_STRING 1024
+#define WISP_MIN_SAMPLE_PERIOD 100000 /* nanoseconds */
+
+/* System call numbers lie below this one, which stands for all the others, such as -1. */
+#define WISP_SYSCALL_OTHER 1023
+
+/* Attributes in brackets are optional. */
+enum wisp_command {
+	WISP_CMD_UNSPEC,
+	/* -> ABI_VERSION, RELEASE */
+	WISP_CMD_GET_VERSION,
+	/* Dump -> NAME ("system:name"), FIELD... for each compiled probe */
+	WISP_CMD_GET_PROBES,
+	/*
+	 * FD, BUFFER_SIZE, [OVERWRITE, MONOTONIC, CONTEXT, CPUS, PIDS, FOLLOW, CGROUP_FD]
+	 * The calling process is left out of the scope. Notifications go to the calling socket.
+	 */
+	WISP_CMD_CREATE,
+	/* FD, CPU, CPU_FD -> MAP_SIZE. ENODEV if that CPU has not been online yet. */
+	WISP_CMD_BIND_CPU,
+	/* FD, ID, PROBE, [ALL_TASKS, FILTER, FILTER_STRINGS], and what the kind of probe needs */
+	WISP_CMD_ENABLE,
+	/* FD, ID, [WAIT] */
+	WISP_CMD_DISABLE,
+	/* FD. Enabled events are written from START to STOP; none is under way after STOP. */
+	WISP_CMD_START,
+	WISP_CMD_STOP,
+	/* Dump, FD -> TASK for each task */
+	WISP_CMD_GET_TASKS,
+	/* ADDRESS -> NAME, as the kernel's %pS prints it */
+	WISP_CMD_RESOLVE,
+
+	/* Notifications */
+	WISP_CMD_CPU_ADDED, /* CPU */
+	WISP_CMD_MODULE_LOADED, /* NAME */
+	WISP_CMD_EVENT_GONE, /* ID: its module was unloaded, and it is disabled */
+
+	__WISP_CMD_COUNT,
+};
+
+enum wisp_attribute {
+	WISP_A_UNSPEC,
+	WISP_A_PAD,
+	WISP_A_ABI_VERSION, /* u32 */
+	WISP_A_RELEASE, /* string */
+	WISP_A_NAME, /* string */
+	WISP_A_FIELD, /* struct wisp_probe_field */
+	WISP_A_FD, /* u32 */
+	WISP_A_BUFFER_SIZE, /* u64: bytes for each CPU */
+	WISP_A_OVERWRITE, /* flag */
+	WISP_A_MONOTONIC, /* flag: stamp with CLOCK_MONOTONIC, not the counter */
+	WISP_A_CONTEXT, /* u32: WISP_CONTEXT_* */
+	WISP_A_CPUS, /* bytes: CPU n is bit n % 8 of byte n / 8 */
+	WISP_A_PIDS, /* array of u32, in the caller's namespace */
+	WISP_A_FOLLOW, /* flag: PIDS' future descendants too */
+	WISP_A_CGROUP_FD, /* u32: a cgroup2 directory */
+	WISP_A_CPU, /* u32 */
+	WISP_A_CPU_FD, /* u32: another, unused /dev/wisp */
+	WISP_A_MAP_SIZE, /* u64: of the read-only part */
+	WISP_A_ID, /* u16: a short id only for a payload of fixed size */
+	WISP_A_PROBE, /* u32: enum wisp_probe_kind */
+	WISP_A_ALL_TASKS, /* flag: the event ignores the scope */
+	WISP_A_FILTER, /* array of struct wisp_insn */
+	WISP_A_FILTER_STRINGS, /* bytes */
+	WISP_A_CAPTURE, /* array of struct wisp_insn */
+	WISP_A_ARG_COUNT, /* u32 */
+	WISP_A_CONFIG, /* u64 */
+	WISP_A_PERIOD, /* u64 */
+	WISP_A_COMPAT, /* flag: the 32-bit system call of that number */
+	WISP_A_STRING_ARGS, /* u32: bit n is set if argument n points to a string */
+	WISP_A_WAIT, /* flag: return only when the kernel has let go of the event */
+	WISP_A_TASK, /* struct wisp_task_record */
+	WISP_A_ADDRESS, /* u64 */
+
+	__WISP_A_COUNT,
+};
+
+enum wisp_probe_kind {
+	/* NAME ("system:name") */
+	WISP_PROBE_COMPILED = 1,
+	/* CONFIG: the event's id in tracefs */
+	WISP_PROBE_BRIDGE,
+	/* CONFIG: PERF_COUNT_SW_PAGE_FAULTS, _MIN or _MAJ; or _CPU_CLOCK with a PERIOD */
+	WISP_PROBE_COUNTER,
+	/* NAME (the tracepoint's own, with no system), ARG_COUNT, CAPTURE */
+	WISP_PROBE_DIRECT,
+	/* CONFIG: the number; [COMPAT], ARG_COUNT, [STRING_ARGS]. Packed or counted arguments. */
+	WISP_PROBE_SYSCALL_ENTER,
+	/* CONFIG: the number; [COMPAT]. The packed return value. */
+	WISP_PROBE_SYSCALL_EXIT,
+};
+
+enum wisp_probe_field_kind {
+	/* @count integers of @size bytes. Their slots hold them, extended to 64 bits. */
+	WISP_FIELD_INTEGER = 1,
+	/* A counted string. Its slot holds a kernel pointer. */
+	WISP_FIELD_STRING,
+	/* Not stored: the name of the task in the next field. Its slot holds a kernel pointer. */
+	WISP_FIELD_TASK_NAME,
+};
+
+#define WISP_FIELD_SIGNED 0x1U
+#define WISP_FIELD_NEXT_TASK 0x2U /* the task that the following records belong to */
+
+/*
+ * A field of a compiled probe. They are listed in tracefs's order, and each takes the next
+ * @count slots. The payload has the integers in that order, then the strings.
+ */
+struct wisp_probe_field {
+	char name[28];
+	__u8 kind;
+	__u8 size;
+	__u8 count;
+	__u8 flags;
+};
+
+#endif
