@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* A command of the tool. main.c lists them, and makes the help from what is here. */
+#ifndef COMMANDS_COMMAND_H
+#define COMMANDS_COMMAND_H
+
+#include <getopt.h>
+
+#include "util/base.h"
+
+#define EXIT_USAGE 2
+#define EXIT_RECORDING_FAILED 125
+
+struct command_option {
+	int key; /* its letter; or, for an option with none, a number from 256 up */
+	const char *name; /* without the dashes; may be NULL */
+	const char *value; /* what the help calls its value; NULL if it takes none */
+	const char *help; /* may have several lines */
+};
+
+struct command {
+	const char *name;
+	const char *arguments; /* "[OPTIONS] [FILE...]" */
+	const char *summary; /* one line, with no full stop */
+	const char *details; /* may be NULL */
+	const char *examples; /* lines, each ending in a newline */
+	const struct command_option *options; /* ends with a zeroed one; may be NULL */
+	bool runs_command; /* options end at the first other argument */
+	/* argv[0] is the command's name. Returns the exit status. */
+	int (*run)(int argc, char **argv);
+};
+
+/*
+ * Returns the key of the next option with its value in optarg, or 0 when none is left, with the
+ * other arguments from argv[optind] on. It exits after --help, and after naming a wrong option.
+ */
+int command_next_option(const struct command *command, int argc, char **argv);
+
+/* Says what is wrong with the command line and where the help is. Returns EXIT_USAGE. */
+__printf(2, 3) int command_usage_error(const struct command *command, const char *format, ...);
+
+void command_print_help(const struct command *command);
+
+#define COMMANDS(each)                                                                        \
+	each(record) each(start) each(enable) each(disable) each(snapshot) each(stop)         \
+	each(status) each(list) each(print) each(info) each(latency) each(report) each(export) \
+	each(recover) each(bench) each(doctor)
+
+#define DECLARE_COMMAND(name) extern const struct command name##_command __attribute__((weak));
+COMMANDS(DECLARE_COMMAND)
+
+#endif

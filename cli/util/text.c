@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <stdio.h>
+
+#include "util/text.h"
+
+static const char hex_digits[] = "0123456789abcdef";
+
+void text_put_unsigned(struct buffer *out, u64 value)
+{
+	static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+				    "25262728293031323334353637383940414243444546474849"
+				    "50515253545556575859606162636465666768697071727374"
+				    "75767778798081828384858687888990919293949596979899";
+	/* Twice the longest number, so that the copy below can have a constant size. */
+	char digits[40] = {};
+	char *end = digits + 20, *at = end;
+
+	for (; value >= 100; value /= 100) {
+		at -= 2;
+		memcpy(at, pairs + 2 * (value % 100), 2);
+	}
+	memcpy(at - 2, pairs + 2 * value, 2);
+	at -= value >= 10 ? 2 : 1;
+	memcpy(buffer_room(out, 20), at, 20);
+	out->size += end - at;
+}
+
+void text_put_signed(struct buffer *out, s64 value)
+{
+	if (value < 0)
+		buffer_put_char(out, '-');
+	text_put_unsigned(out, value < 0 ? -(u64)value : (u64)value);
+}
+
+void text_put_hex(struct buffer *out, u64 value)
+{
+	int digits = (67 - __builtin_clzll(value | 1)) / 4;
+	char *to = buffer_room(out, 18);
+
+	to[0] = '0';
+	to[1] = 'x';
+	for (int i = digits + 1; i >= 2; i--, value >>= 4)
+		to[i] = hex_digits[value & 15];
+	out->size += 2 + digits;
+}
+
+size_t utf8_decode(const char *text, size_t length, u32 *code)
+{
+	static const u32 least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const u8 *bytes = (const u8 *)text;
+	size_t size = __builtin_clz(~((u32)bytes[0] << 24));
+
+	*code = bytes[0];
+	if (!size)
+		return 1;
+	if (size == 1 || size > 4 || size > length)
+		return 0;
+	*code &= 0x7f >> size;
+	for (size_t i = 1; i < size; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		*code = *code << 6 | (bytes[i] & 0x3f);
+	}
+	if (*code < least[size] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff))
+		return 0;
+	return size;
+}
+
+/* C0 and C1 controls, line separators, and the marks that reorder text. */
+static bool is_control(u32 code)
+{
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069);
+}
+
+void text_put_printable(struct buffer *out, const char *text, size_t length)
+{
+	char *start = buffer_room(out, 4 * length), *to = start;
+
+	for (size_t i = 0; i < length;) {
+		u8 byte = text[i];
+		size_t size;
+		u32 code;
+
+		if (likely(byte >= 0x20 && byte < 0x7f)) {
+			*to++ = text[i++];
+			continue;
+		}
+		size = utf8_decode(text + i, length - i, &code);
+		if (size && !is_control(code)) {
+			to = mempcpy(to, text + i, size);
+			i += size;
+			continue;
+		}
+		*to++ = '\\';
+		*to++ = 'x';
+		*to++ = hex_digits[byte >> 4];
+		*to++ = hex_digits[byte & 15];
+		i++;
+	}
+	out->size += to - start;
+}
+
+static char *put_json_escape(char *to, u32 code)
+{
+	*to++ = '\\';
+	*to++ = 'u';
+	for (int shift = 12; shift >= 0; shift -= 4)
+		*to++ = hex_digits[(code >> shift) & 15];
+	return to;
+}
+
+void text_put_json(struct buffer *out, const char *text, size_t length)
+{
+	char *start = buffer_room(out, 6 * length + 2), *to = start;
+
+	*to++ = '"';
+	for (size_t i = 0; i < length;) {
+		u32 code;
+		size_t size = utf8_decode(text + i, length - i, &code);
+
+		if (!size) {
+			to = put_json_escape(to, 0xfffd);
+		} else if (is_control(code) || code == '<') {
+			to = put_json_escape(to, code);
+		} else if (size == 1) {
+			if (code == '"' || code == '\\')
+				*to++ = '\\';
+			*to++ = text[i];
+		} else {
+			to = mempcpy(to, text + i, size);
+		}
+		i += size ?: 1;
+	}
+	*to++ = '"';
+	out->size += to - start;
+}
+
+struct short_text human_duration(u64 nanoseconds)
+{
+	struct short_text out;
+	double ns = (double)nanoseconds;
+
+	if (ns < 1e3)
+		snprintf(out.text, sizeof(out.text), "%.0f ns", ns);
+	else if (ns < 9.95e3)
+		snprintf(out.text, sizeof(out.text), "%.1f µs", ns / 1e3);
+	else if (ns < 999.5e3)
+		snprintf(out.text, sizeof(out.text), "%.0f µs", ns / 1e3);
+	else if (ns < 999.95e6)
+		snprintf(out.text, sizeof(out.text), "%.1f ms", ns / 1e6);
+	else
+		snprintf(out.text, sizeof(out.text), "%.2f s", ns / 1e9);
+	return out;
+}
+
+struct short_text human_size(u64 bytes)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
+	double size = (double)bytes;
+	struct short_text out;
+	size_t unit = 0;
+
+	for (; size >= 1024 && unit < ARRAY_SIZE(units) - 1; unit++)
+		size /= 1024;
+	snprintf(out.text, sizeof(out.text), "%.*f %s", unit ? 1 : 0, size, units[unit]);
+	return out;
+}
+
+struct short_text human_count(u64 count)
+{
+	struct short_text out = {};
+	char digits[21];
+	int length = snprintf(digits, sizeof(digits), "%llu", count);
+	char *to = out.text;
+
+	for (int i = 0; i < length; i++) {
+		if (i && (length - i) % 3 == 0)
+			*to++ = ',';
+		*to++ = digits[i];
+	}
+	return out;
+}
+
+unsigned int edit_distance(const char *a, const char *b)
+{
+	enum { LONGEST = 96 };
+	size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
+	u8 rows[3][LONGEST + 1] = {};
+
+	for (size_t i = 0; i <= a_length; i++) {
+		const u8 *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+		u8 *row = rows[i % 3];
+
+		for (size_t j = 0; j <= b_length; j++) {
+			u64 best = i + j;
+
+			if (i && j)
+				best = min_u64(min_u64(above[j], row[j - 1]) + 1,
+					       above[j - 1] + (a[i - 1] != b[j - 1]));
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				best = min_u64(best, two_above[j - 2] + 1);
+			row[j] = best;
+		}
+	}
+	return rows[a_length % 3][b_length];
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Numbers and untrusted strings as text. */
+#ifndef UTIL_TEXT_H
+#define UTIL_TEXT_H
+
+#include "util/buffer.h"
+
+void text_put_unsigned(struct buffer *out, u64 value);
+void text_put_signed(struct buffer *out, s64 value);
+/* "0x1f" */
+void text_put_hex(struct buffer *out, u64 value);
+
+/* For terminals: control characters, direction overrides and broken UTF-8 become \xNN. */
+void text_put_printable(struct buffer *out, const char *text, size_t length);
+
+/*
+ * A JSON string with its quotes; broken UTF-8 becomes U+FFFD. It has no '<' and nothing that a
+ * terminal acts on, so it is safe inside an HTML script element too.
+ */
+void text_put_json(struct buffer *out, const char *text, size_t length);
+
+/* The length of the valid UTF-8 character at @text, with its value in @code; or 0. */
+size_t utf8_decode(const char *text, size_t length, u32 *code);
+
+/* For use as arguments of printf: human_duration(ns).text */
+struct short_text {
+	char text[32];
+};
+
+/* "59 µs", "46.7 ms" */
+struct short_text human_duration(u64 nanoseconds);
+/* "1.5 MiB" */
+struct short_text human_size(u64 bytes);
+/* "1,234,567" */
+struct short_text human_count(u64 count);
+
+/* The number of edits, swaps among them, between two names: for "did you mean". */
+unsigned int edit_distance(const char *a, const char *b);
+
+#endif
