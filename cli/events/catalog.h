@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Turns what a user types after -e into what the module is asked for, and what it will write. */
+#ifndef EVENTS_CATALOG_H
+#define EVENTS_CATALOG_H
+
+#include <wisp/netlink.h>
+
+#include "program/program.h"
+#include "trace/block.h"
+#include "util/array.h"
+
+struct compiled_probe {
+	char *name; /* "kmem:kfree" */
+	struct wisp_probe_field *fields;
+	u32 field_count;
+};
+
+/* One WISP_CMD_ENABLE. A system call has one for each ABI, with formats of the same name. */
+struct probe_plan {
+	struct event_format *format; /* for format_table_add() to take */
+	enum wisp_probe_kind kind;
+	char *name;
+	u64 config;
+	u64 period;
+	u32 arg_count;
+	u32 string_args;
+	bool compat;
+	bool all_tasks;
+	struct wisp_program filter;
+	struct wisp_program capture;
+	bool optional; /* came from a glob or a set: if it is refused, name it and go on */
+	bool dynamic; /* a kprobe or uprobe: disable it with WAIT before catalog_close() */
+};
+
+typedef ARRAY(struct probe_plan) probe_plans;
+
+struct catalog;
+
+/* These say why they fail. -EINVAL is the user's mistake, which is exit status 2. */
+struct catalog *catalog_open(const struct compiled_probe *probes, u32 probe_count);
+/* Removes the dynamic events that it made. */
+void catalog_close(struct catalog *catalog);
+/* Forgets what it has cached, after a module was loaded. */
+void catalog_refresh(struct catalog *catalog);
+
+/* Appends the plans for one argument of -e, which may be a list. @filter may be NULL. */
+int catalog_plan_events(struct catalog *catalog, const char *events, const char *filter,
+			probe_plans *plans);
+/* The same for --function BINARY:SYMBOL. */
+int catalog_plan_function(struct catalog *catalog, const char *function, probe_plans *plans);
+void probe_plans_free(probe_plans *plans);
+
+/* Whether an argument of -e or of `wisp disable` names the event called @name. */
+bool event_list_matches(const char *events, const char *name);
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The connection to the module, and what it answers outside any recording. */
+#ifndef RECORD_KERNEL_MODULE_H
+#define RECORD_KERNEL_MODULE_H
+
+#include "events/catalog.h"
+
+struct module;
+
+/*
+ * Connects, after loading an installed module if @load. Returns NULL with errno set; unless
+ * @quiet, it says what is missing and which command mends it. One connection serves one thread.
+ */
+struct module *module_open(bool load, bool quiet);
+void module_close(struct module *module);
+
+const char *module_release(const struct module *module);
+
+/* The compiled probes, good until module_close(). */
+const struct compiled_probe *module_probes(struct module *module, u32 *count);
+
+/* The kernel symbol around @address, with a name to be freed. False if there is none. */
+bool module_resolve(struct module *module, u64 address, struct symbol *symbol);
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Names the addresses in a recording while their processes and modules are still there, so
+ * that a trace carries the symbols it needs and no others. For one thread.
+ */
+#ifndef SYMBOLS_COLLECTOR_H
+#define SYMBOLS_COLLECTOR_H
+
+#include "trace/block.h"
+#include "util/buffer.h"
+
+struct symbol_collector;
+
+/* Names a kernel address, as module_resolve() does. */
+typedef bool (*kernel_resolver)(void *context, u64 address, struct symbol *symbol);
+
+/* @resolve is NULL without the module. */
+struct symbol_collector *symbol_collector_new(const struct format_table *formats,
+					      kernel_resolver resolve, void *context);
+void symbol_collector_free(struct symbol_collector *collector);
+
+/* Follows tasks, to find a tid's process and to forget those that have gone. */
+void symbol_collector_tasks(struct symbol_collector *collector,
+			    const struct wisp_task_record *tasks, u32 count);
+
+/*
+ * Appends symbol blocks to @out for the DISPLAY_SYMBOL fields and stacks in @block that this
+ * file has not had yet. It costs nothing if no format has such a field and there are no stacks.
+ */
+void symbol_collector_scan(struct symbol_collector *collector, const struct data_block *block,
+			   struct buffer *out);
+
+/* A new file has begun, which has no symbols yet. */
+void symbol_collector_new_file(struct symbol_collector *collector);
+
+#endif

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Reads fields out of payloads. A field that does not lie within its payload is null. */
+#ifndef TRACE_VALUE_H
+#define TRACE_VALUE_H
+
+#include "trace/format.h"
+
+struct value {
+	bool null;
+	bool cut;
+	u64 integer; /* extended to 64 bits */
+	double real;
+	const u8 *bytes; /* strings (with no NUL), bytes and arrays */
+	u32 length;
+};
+
+/* As stored: a FIELD_TASK_NAME gives the id, and no id is translated. See event_value(). */
+struct value payload_value(const struct event_format *format, const struct field_format *field,
+			   const u8 *payload, u32 size);
+
+#endif
