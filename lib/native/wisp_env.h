@@ -26,6 +26,13 @@ typedef __s64 s64;
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #endif
 
+/* Marks the functions that run inside a probe. */
+#define __wisp_write_path
+
+#ifndef __always_inline
+#define __always_inline inline __attribute__((__always_inline__))
+#endif
+
 #define READ_ONCE(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)
 #define WRITE_ONCE(x, value) __atomic_store_n(&(x), value, __ATOMIC_RELAXED)
 #define barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
@@ -48,7 +55,8 @@ struct wisp_env {
 	size_t memory_size;
 };
 
-#define WISP_ENV_PAGE_SIZE 64
+/* Strings are read in aligned pieces of this size. */
+#define WISP_ENV_PIECE(user) 16
 
 static inline bool wisp_env_read(const struct wisp_env *env, void *to, u64 from, u32 size,
 				 bool user)

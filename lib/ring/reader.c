@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "ring/ordering.h"
+#include "ring/reader.h"
+
+void wisp_ring_reader_init(struct wisp_ring_reader *reader, const struct wisp_cpu_header *memory,
+			   const struct wisp_ring_header *header,
+			   struct wisp_reader_position *position)
+{
+	*reader = (struct wisp_ring_reader){
+		.header = header,
+		.position = position,
+		.first = (const u8 *)memory + header->offset,
+		.sequence = WISP_FIRST_SEQUENCE,
+	};
+}
+
+u64 wisp_ring_head(const struct wisp_ring_reader *reader)
+{
+	/* C */
+	return smp_load_acquire(&reader->header->head);
+}
+
+static const struct wisp_subbuf *subbuf_at(const struct wisp_ring_reader *reader, u64 sequence)
+{
+	size_t index = (sequence - WISP_FIRST_SEQUENCE) % reader->header->subbuf_count;
+
+	return (const struct wisp_subbuf *)(reader->first + index * reader->header->subbuf_size);
+}
+
+/* False if the writer has taken the sub-buffer back. */
+static bool take_piece(const struct wisp_ring_reader *reader, u8 *copy,
+		       struct wisp_ring_piece *piece)
+{
+	const struct wisp_subbuf *subbuf = subbuf_at(reader, reader->sequence);
+	u32 committed;
+
+	/* B */
+	if (smp_load_acquire(&subbuf->sequence) != reader->sequence)
+		return false;
+	wisp_race_point(WISP_RACE_READ_SEQUENCE);
+	/* E */
+	committed = smp_load_acquire(&subbuf->committed);
+	wisp_race_point(WISP_RACE_READ_COMMITTED);
+	if (committed < reader->offset)
+		return false;
+
+	piece->subbuf = *subbuf;
+	piece->offset = reader->offset;
+	piece->size = committed - reader->offset;
+	piece->records = (const u8 *)(subbuf + 1) + reader->offset;
+	if (!reader->header->overwrite)
+		return true;
+
+	piece->records = memcpy(copy, piece->records, piece->size);
+	wisp_race_point(WISP_RACE_COPIED);
+	/* D */
+	smp_rmb();
+	return READ_ONCE(subbuf->sequence) == reader->sequence;
+}
+
+static void move_to(struct wisp_ring_reader *reader, u64 sequence)
+{
+	reader->sequence = sequence;
+	reader->offset = 0;
+}
+
+bool wisp_ring_read(struct wisp_ring_reader *reader, u64 until, u8 *copy,
+		    struct wisp_ring_piece *piece)
+{
+	for (;; move_to(reader, reader->sequence + 1)) {
+		u64 head = wisp_ring_head(reader);
+		u64 oldest = head + 1 - reader->header->subbuf_count;
+
+		wisp_race_point(WISP_RACE_READ_HEAD);
+		if (reader->sequence < oldest)
+			move_to(reader, oldest);
+		if (reader->sequence > head || reader->sequence > until)
+			return false;
+		if (!take_piece(reader, copy, piece))
+			continue;
+
+		piece->last = reader->sequence < head;
+		if (piece->last && !reader->header->overwrite)
+			piece->written_after = subbuf_at(reader, reader->sequence + 1)->written;
+		return piece->size || piece->last;
+	}
+}
+
+void wisp_ring_consume(struct wisp_ring_reader *reader, const struct wisp_ring_piece *piece)
+{
+	reader->offset += piece->size;
+	if (!piece->last)
+		return;
+	move_to(reader, reader->sequence + 1);
+	/* A */
+	if (!reader->header->overwrite)
+		smp_store_release(&reader->position->tail, reader->sequence);
+}
+
+bool wisp_ring_read_losses(const struct wisp_ring_reader *reader, struct wisp_ring_losses *losses)
+{
+	/* F */
+	losses->count = smp_load_acquire(&reader->header->lost);
+	losses->from = READ_ONCE(reader->header->lost_from);
+	losses->to = READ_ONCE(reader->header->lost_to);
+	/* A new run of losses needs a new sub-buffer, and D orders the two for the writer. */
+	smp_rmb();
+	return wisp_ring_head(reader) <= reader->sequence;
+}
+
+void wisp_ring_wake_after(struct wisp_ring_reader *reader, u32 subbufs)
+{
+	WRITE_ONCE(reader->position->wake_at, reader->sequence + subbufs);
+}
