@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+"""Find a kernel by name, and make its initramfs and its module index."""
+
+import lzma
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import cache
+
+BOOT_MODULES = ["virtio_pci", "virtio_console", "virtio_blk", "9pnet_virtio", "9p", "overlay"]
+INIT = Path(__file__).with_name("init")
+
+
+def admin_tool(name: str) -> str:
+    return shutil.which(name, path="/usr/sbin:/sbin:" + os.environ["PATH"]) or name
+
+
+@dataclass
+class Kernel:
+    release: str
+    prefix: Path  # holds boot/ and lib/modules/
+
+    @classmethod
+    def find(cls, name: str) -> "Kernel":
+        """Those that scripts/fetch-kernel and scripts/debug-kernel made come before the host's."""
+        prefix = cache.FOLDER / "kernels" / name
+        if name and (prefix / "release").exists():
+            return cls((prefix / "release").read_text().strip(), prefix)
+        found = subprocess.run([cache.TOP / "scripts/kernel-release", name],
+                               capture_output=True, text=True)
+        if found.returncode:
+            raise cache.GuestError(found.stderr.strip())
+        kernel = cls(found.stdout.strip(), Path("/"))
+        if not os.access(kernel.image, os.R_OK):
+            raise cache.GuestError(f"Cannot read {kernel.image}. Run \"make deps\".")
+        return kernel
+
+    @property
+    def image(self) -> Path:
+        return self.prefix / f"boot/vmlinuz-{self.release}"
+
+    @property
+    def modules(self) -> Path:
+        return self.prefix / "lib/modules" / self.release
+
+    @property
+    def arch(self) -> str:
+        return "aarch64" if self.release.endswith("arm64") else "x86_64"
+
+    @property
+    def root(self) -> Path:
+        """A foreign kernel brings its own user space."""
+        return Path("/") if self.arch == os.uname().machine else self.prefix
+
+    def initramfs(self) -> Path:
+        key = cache.digest(cache.identity(self.image), INIT.read_bytes(), BOOT_MODULES)
+        return cache.entry(f"initramfs-{key}", self._pack_initramfs) / "initramfs"
+
+    def _pack_initramfs(self, folder: Path) -> None:
+        tree = folder / "tree"
+        (tree / "modules").mkdir(parents=True)
+        shutil.copy(self.root / "bin/busybox", tree)
+        shutil.copy(INIT, tree)
+        plan = subprocess.check_output(
+            [admin_tool("modprobe"), "-d", self.prefix, "-S", self.release, "--show-depends",
+             "-a", *BOOT_MODULES], text=True)
+        paths = [line.split()[1] for line in plan.splitlines() if line.startswith("insmod ")]
+        for order, path in enumerate(dict.fromkeys(paths)):
+            data = Path(path).read_bytes()
+            (tree / f"modules/{order:02}.ko").write_bytes(
+                lzma.decompress(data) if path.endswith(".xz") else data)
+        subprocess.run("find . | cpio -o -H newc -R 0:0 --quiet >../initramfs",
+                       shell=True, cwd=tree, check=True)
+        shutil.rmtree(tree)
+
+    def module_index(self, ours: list[Path]) -> Path:
+        """The files of depmod, as they would be with our modules installed under updates/."""
+        def make(folder: Path) -> None:
+            tree = folder / "lib/modules" / self.release
+            (tree / "updates").mkdir(parents=True)
+            for stock in [self.modules / "kernel", *self.modules.glob("modules.builtin*"),
+                          self.modules / "modules.order"]:
+                if stock.exists() and stock.suffix != ".bin":
+                    (tree / stock.name).symlink_to(stock)
+            for module in ours:
+                (tree / "updates" / module.name).symlink_to(module)
+            subprocess.run([admin_tool("depmod"), "-b", folder, self.release], check=True)
+            shutil.rmtree(tree / "updates")
+
+        key = cache.digest(cache.identity(self.image), [module.name for module in ours])
+        return cache.entry(f"modules-{key}", make) / "lib/modules" / self.release
