@@ -4,9 +4,15 @@
 #define TRACE_BLOCK_H
 
 #include "trace/format.h"
+#include "util/cpus.h"
 
 #define DATA_BLOCK_MAX (1U << 20)
 #define NO_CPU (-1)
+
+static inline s32 valid_cpu(s32 cpu)
+{
+	return cpu >= 0 && cpu < MAX_CPUS ? cpu : NO_CPU;
+}
 
 /* Records in time order, from one ring or one chunk. They decode from this alone. */
 struct data_block {

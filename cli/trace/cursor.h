@@ -30,4 +30,13 @@ void cursor_init(struct cursor *cursor, const struct data_block *block,
 /* Returns 1 with the next event in @record, 0 at the end, or -EBADMSG. */
 int cursor_next(struct cursor *cursor, struct record *record);
 
+/* The size of what follows the header of a record of @kind, if @left bytes hold it; or -EBADMSG. */
+int record_body_size(u8 kind, const u8 *body, size_t left, const struct format_table *formats);
+
+/* The return address of frame @index, counted from the innermost. */
+static inline u64 context_frame(const struct wisp_context_record *context, u32 index)
+{
+	return load_u64((const u8 *)(context + 1) + index * sizeof(u64));
+}
+
 #endif
