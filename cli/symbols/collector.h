@@ -6,6 +6,7 @@
 #ifndef SYMBOLS_COLLECTOR_H
 #define SYMBOLS_COLLECTOR_H
 
+#include "symbols/mapping.h"
 #include "trace/block.h"
 #include "util/buffer.h"
 
@@ -24,13 +25,24 @@ void symbol_collector_tasks(struct symbol_collector *collector,
 			    const struct wisp_task_record *tasks, u32 count);
 
 /*
+ * Notes what processes have mapped, so that they can be named after they have gone. To be called
+ * once the events are enabled and before a command is started, then a few times a second, in a
+ * flight recorder too. With an @out, it appends the symbols that were waiting for a task record.
+ */
+void symbol_collector_poll(struct symbol_collector *collector, struct buffer *out);
+
+/* Code that an application says it has mapped. @pid and @pid_ns are as in its data blocks. */
+void symbol_collector_mapping(struct symbol_collector *collector, u32 pid, u32 pid_ns,
+			      const struct code_mapping *mapping);
+
+/*
  * Appends symbol blocks to @out for the DISPLAY_SYMBOL fields and stacks in @block that this
  * file has not had yet. It costs nothing if no format has such a field and there are no stacks.
  */
 void symbol_collector_scan(struct symbol_collector *collector, const struct data_block *block,
 			   struct buffer *out);
 
-/* A new file has begun, which has no symbols yet. */
+/* Forgets what it has put: a new file has begun, or a module has taken another's addresses. */
 void symbol_collector_new_file(struct symbol_collector *collector);
 
 #endif

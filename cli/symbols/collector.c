@@ -1,0 +1,374 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "symbols/collector.h"
+#include "symbols/files.h"
+#include "symbols/map_watch.h"
+#include "symbols/owners.h"
+#include "trace/cursor.h"
+#include "trace/value.h"
+#include "trace/writer.h"
+
+#define RECENT_BITS 12
+#define MAX_WAITING 16384
+/* How many processes have their maps read ahead of need, in a poll. */
+#define READ_AHEAD 64
+#define SYMBOLS_PER_BLOCK 256
+
+/* An address, or a mapping if it has a path, that came before its task's record. */
+struct waiting {
+	u64 owner;
+	u64 address;
+	bool is_span;
+	bool polled;
+	struct code_mapping mapping;
+};
+
+struct symbol_collector {
+	const struct format_table *formats;
+	u32 formats_seen;
+	bool has_addresses[WISP_EVENT_ID_MAX + 1];
+	bool source_has_addresses[SOURCE_USER + 1];
+	bool has_user_addresses;
+	bool has_address_spans;
+
+	kernel_resolver resolve;
+	void *resolver_context;
+	u64 recent[1 << RECENT_BITS]; /* the kernel's addresses that were seen last */
+	struct address_ranges kernel_named;
+
+	struct owners owners;
+	struct spaces spaces;
+	struct symbol_files files;
+	struct map_watch *watch;
+	ARRAY(u32) unread_pids;
+	ARRAY(struct waiting) waiting;
+
+	ARRAY(struct symbol) found;
+};
+
+struct symbol_collector *symbol_collector_new(const struct format_table *formats,
+					      kernel_resolver resolve, void *context)
+{
+	struct symbol_collector *collector = xcalloc(1, sizeof(*collector));
+
+	collector->formats = formats;
+	collector->resolve = resolve;
+	collector->resolver_context = context;
+	return collector;
+}
+
+void symbol_collector_free(struct symbol_collector *collector)
+{
+	if (!collector)
+		return;
+	array_free(&collector->found);
+	array_for_each(item, &collector->waiting) free((char *)item->mapping.path);
+	array_free(&collector->waiting);
+	array_free(&collector->unread_pids);
+	map_watch_free(collector->watch);
+	symbol_files_free(&collector->files);
+	spaces_free(&collector->spaces);
+	owners_free(&collector->owners);
+	address_ranges_clear(&collector->kernel_named);
+	free(collector);
+}
+
+static bool is_address(const struct event_format *format, u32 index)
+{
+	return format->fields[index].display == DISPLAY_SYMBOL ||
+	       (!index && (format->flags & FORMAT_NAMED_BY_ADDRESS));
+}
+
+static void learn_format(struct symbol_collector *collector, const struct event_format *format)
+{
+	for (u32 i = 0; i < format->field_count; i++) {
+		if (!is_address(format, i))
+			continue;
+		collector->has_addresses[format->id] = true;
+		collector->source_has_addresses[format->source] = true;
+		/* Samples and page faults. A field like call_site is always the kernel's. */
+		if (format->source == SOURCE_USER || !strcmp(format->fields[i].name, "ip"))
+			collector->has_user_addresses = true;
+	}
+	if (format->flags & FORMAT_NAMED_BY_ADDRESS)
+		collector->has_address_spans = true;
+}
+
+static void catch_up(struct symbol_collector *collector)
+{
+	while (collector->formats_seen < format_table_count(collector->formats))
+		learn_format(collector,
+			     format_table_at(collector->formats, collector->formats_seen++));
+	if (!collector->watch && collector->resolve && collector->has_user_addresses)
+		collector->watch = map_watch_new();
+	if (collector->watch)
+		map_watch_drain(collector->watch, &collector->spaces);
+}
+
+void symbol_collector_tasks(struct symbol_collector *collector,
+			    const struct wisp_task_record *tasks, u32 count)
+{
+	catch_up(collector);
+	for (const struct wisp_task_record *task = tasks; task < tasks + count; task++) {
+		struct space *space = map_get(&collector->spaces.by_pid, task->local_tgid);
+		const struct owner *owner;
+
+		owners_apply(&collector->owners, task);
+		owner = owners_find(&collector->owners, owner_key(0, task->tid));
+		if (!owner->pid || task->tid != task->tgid || task->change == WISP_TASK_RENAME ||
+		    task->change == WISP_TASK_EXIT)
+			continue;
+		if (space) {
+			space->stale = true;
+			address_ranges_clear(&space->named);
+		}
+		/* The watch tells of new processes itself. */
+		if ((task->change == WISP_TASK_EXISTS || !space) &&
+		    collector->unread_pids.count < MAX_WAITING)
+			*array_append(&collector->unread_pids) = owner->pid;
+	}
+}
+
+static void name_kernel_address(struct symbol_collector *collector, u64 address)
+{
+	struct symbol symbol = {};
+
+	if (!collector->resolve || address_ranges_have(&collector->kernel_named, address))
+		return;
+	if (collector->resolve(collector->resolver_context, address, &symbol))
+		*array_append(&collector->found) = symbol;
+	if (address - symbol.start < symbol.size)
+		address_ranges_add(&collector->kernel_named, symbol.start, symbol.size);
+	else
+		address_ranges_add(&collector->kernel_named, address, 1);
+}
+
+/* As elf_symbols_find(), in the process's addresses and within the mapping. */
+static struct symbol find_function(struct symbol_collector *collector, u32 pid,
+				   struct mapped_file *file, u64 address)
+{
+	const struct code_mapping *mapping = &file->mapping;
+	const struct elf_symbols *symbols =
+		symbol_files_get(&collector->files, pid, mapping, &file->file_key);
+	u64 offset = address - mapping->start + mapping->offset, before, after;
+	struct symbol symbol;
+
+	if (!symbols)
+		return (struct symbol){ .start = mapping->start,
+					.size = mapping->end - mapping->start };
+	symbol = elf_symbols_find(symbols, offset);
+	before = min_u64(offset - symbol.start, address - mapping->start);
+	after = min_u64(symbol.start + symbol.size - offset, mapping->end - address);
+	return (struct symbol){ address - before, before + after, 0, symbol.name };
+}
+
+/* Code with no symbol is named after its file. */
+static char *name_after_file(const struct code_mapping *mapping)
+{
+	const char *name = basename(mapping->path);
+
+	return name[0] == '[' ? xstrdup(name) : xasprintf("[%s]", name[0] ? name : "anonymous");
+}
+
+static void name_user_address(struct symbol_collector *collector, const struct owner *owner,
+			      u64 address, bool is_span)
+{
+	struct space *space = spaces_get(&collector->spaces, owner->pid);
+	struct mapped_file *file;
+	struct symbol symbol;
+
+	if (address_ranges_have(&space->named, address))
+		return;
+	file = space_find(space, address);
+	if (!file)
+		return;
+	symbol = find_function(collector, owner->pid, file, address);
+	if (symbol.name) {
+		symbol.name = xstrdup(symbol.name);
+	} else if (is_span) {
+		/* Two functions must not become one span. */
+		symbol = (struct symbol){ .start = address, .size = 1 };
+		symbol.name = xasprintf("%s+0x%llx", basename(file->mapping.path),
+					address - file->mapping.start + file->mapping.offset);
+	} else if (collector->has_address_spans) {
+		return;
+	} else {
+		symbol.name = name_after_file(&file->mapping);
+	}
+	symbol.tgid = owner->tgid;
+	address_ranges_add(&space->named, symbol.start, symbol.size);
+	*array_append(&collector->found) = symbol;
+}
+
+/* Returns false if the task is not known yet. */
+static bool serve(struct symbol_collector *collector, const struct waiting *item)
+{
+	const struct owner *owner = owners_find(&collector->owners, item->owner);
+
+	if (!owner || !owner->pid)
+		return owner;
+	if (item->mapping.path)
+		space_add(spaces_get(&collector->spaces, owner->pid), &item->mapping);
+	else
+		name_user_address(collector, owner, item->address, item->is_span);
+	return true;
+}
+
+static u64 *recent_slot(struct symbol_collector *collector, u64 key)
+{
+	return &collector->recent[key * 0x9e3779b97f4a7c15ULL >> (64 - RECENT_BITS)];
+}
+
+static void serve_or_wait(struct symbol_collector *collector, struct waiting item)
+{
+	if (serve(collector, &item) || collector->waiting.count == MAX_WAITING)
+		return;
+	if (item.mapping.path) {
+		item.mapping.path = xstrdup(item.mapping.path);
+	} else {
+		/* Without its top bit, this is none of the kernel's addresses. */
+		u64 key = hash_bytes(&item, offsetof(struct waiting, is_span)) >> 1;
+
+		if (*recent_slot(collector, key) == key)
+			return;
+		*recent_slot(collector, key) = key;
+	}
+	*array_append(&collector->waiting) = item;
+}
+
+/* With @last_chance, what still has no task is dropped. */
+static void serve_waiting(struct symbol_collector *collector, bool last_chance)
+{
+	size_t kept = 0;
+
+	array_for_each(item, &collector->waiting)
+	{
+		if (serve(collector, item) || (last_chance && item->polled))
+			free((char *)item->mapping.path);
+		else
+			collector->waiting.items[kept++] = *item;
+	}
+	collector->waiting.count = kept;
+}
+
+void symbol_collector_mapping(struct symbol_collector *collector, u32 pid, u32 pid_ns,
+			      const struct code_mapping *mapping)
+{
+	serve_or_wait(collector,
+		      (struct waiting){ .owner = owner_key(pid_ns, pid), .mapping = *mapping });
+}
+
+static void see_address(struct symbol_collector *collector, u64 owner, u64 address, bool is_span)
+{
+	u64 *recent = recent_slot(collector, address);
+
+	if ((s64)address > 0) {
+		serve_or_wait(collector, (struct waiting){ owner, address, .is_span = is_span });
+	} else if (address && *recent != address) {
+		*recent = address;
+		name_kernel_address(collector, address);
+	}
+}
+
+static void see_fields(struct symbol_collector *collector, const struct data_block *block,
+		       const struct record *record)
+{
+	const struct event_format *format = record->format;
+	u64 owner = block->source == SOURCE_USER ? owner_key(block->pid_ns, block->pid) :
+						   owner_key(0, record->tid);
+
+	for (u32 i = 0; i < format->field_count; i++) {
+		const struct field_format *field = &format->fields[i];
+		u64 address;
+
+		if (!is_address(format, i))
+			continue;
+		if (likely(field->encoding == FIELD_FIXED && field->size == sizeof(address) &&
+			   field->offset + sizeof(address) <= record->size))
+			address = load_u64(record->payload + field->offset);
+		else
+			address =
+				payload_value(format, field, record->payload, record->size).integer;
+		/* The kernel's layout is not for an application to ask about. */
+		if (block->source == SOURCE_KERNEL || (s64)address > 0)
+			see_address(collector, owner, address,
+				    !i && (format->flags & FORMAT_NAMED_BY_ADDRESS));
+	}
+}
+
+static void see_stack(struct symbol_collector *collector, const struct record *record)
+{
+	const u8 *frames = (const u8 *)(record->context + 1);
+
+	for (size_t i = 0; i < record->context->frame_count; i++)
+		see_address(collector, owner_key(0, record->tid),
+			    load_u64(frames + i * sizeof(u64)), false);
+}
+
+static void put_found(struct symbol_collector *collector, struct buffer *out)
+{
+	for (size_t i = 0; i < collector->found.count; i += SYMBOLS_PER_BLOCK)
+		trace_put_symbols(out, collector->found.items + i,
+				  min_u64(collector->found.count - i, SYMBOLS_PER_BLOCK));
+	array_for_each(symbol, &collector->found) free((char *)symbol->name);
+	collector->found.count = 0;
+}
+
+/* If a recording has stacks, all of the kernel's events have one. */
+static bool has_stacks(const struct symbol_collector *collector, const struct data_block *block)
+{
+	struct cursor cursor;
+	struct record record;
+
+	cursor_init(&cursor, block, collector->formats);
+	return cursor_next(&cursor, &record) > 0 && record.context &&
+	       (record.context->present & WISP_CONTEXT_STACK);
+}
+
+void symbol_collector_scan(struct symbol_collector *collector, const struct data_block *block,
+			   struct buffer *out)
+{
+	struct cursor cursor;
+	struct record record;
+
+	catch_up(collector);
+	if (!has_stacks(collector, block) && !collector->source_has_addresses[block->source])
+		return;
+	serve_waiting(collector, false);
+	cursor_init(&cursor, block, collector->formats);
+	while (cursor_next(&cursor, &record) > 0) {
+		if (collector->has_addresses[record.format->id])
+			see_fields(collector, block, &record);
+		if (record.context && block->source == SOURCE_KERNEL)
+			see_stack(collector, &record);
+	}
+	put_found(collector, out);
+}
+
+static void read_ahead(struct symbol_collector *collector)
+{
+	for (int i = 0; i < READ_AHEAD && collector->unread_pids.count; i++) {
+		u32 pid = collector->unread_pids.items[--collector->unread_pids.count];
+
+		space_refresh(spaces_get(&collector->spaces, pid));
+	}
+}
+
+void symbol_collector_poll(struct symbol_collector *collector, struct buffer *out)
+{
+	catch_up(collector);
+	if (collector->has_user_addresses)
+		read_ahead(collector);
+	if (!out)
+		return;
+	serve_waiting(collector, true);
+	array_for_each(item, &collector->waiting) item->polled = true;
+	put_found(collector, out);
+}
+
+void symbol_collector_new_file(struct symbol_collector *collector)
+{
+	memset(collector->recent, 0, sizeof(collector->recent));
+	address_ranges_clear(&collector->kernel_named);
+	map_for_each(entry, &collector->spaces.by_pid)
+		address_ranges_clear(&((struct space *)entry->value)->named);
+}

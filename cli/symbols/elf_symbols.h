@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The functions of one ELF file, which may be damaged or may change while it is read. */
+#ifndef SYMBOLS_ELF_SYMBOLS_H
+#define SYMBOLS_ELF_SYMBOLS_H
+
+#include "trace/block.h"
+
+struct elf_symbols;
+
+/* Never NULL: what cannot be read has no functions. A debug file with its build id is used. */
+struct elf_symbols *elf_symbols_read(int fd);
+/* Those of the vdso that the kernel gives to programs of this one's kind. */
+struct elf_symbols *elf_symbols_read_vdso(void);
+void elf_symbols_free(struct elf_symbols *symbols);
+
+size_t elf_symbols_memory(const struct elf_symbols *symbols);
+
+/* The function around a file offset; or, with no name, the stretch between two functions. */
+struct symbol elf_symbols_find(const struct elf_symbols *symbols, u64 offset);
+
+#endif

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "symbols/map_watch.h"
+#include "util/buffer.h"
+#include "util/cpus.h"
+
+/* An exec takes about 600 bytes. */
+#define RING_SIZE (256U << 10)
+
+struct map_watch {
+	ARRAY(struct perf_event_mmap_page *) rings;
+	size_t map_size;
+};
+
+/* The starts of perf's records. Each ends with its time. */
+struct fork_notice {
+	struct perf_event_header header;
+	u32 pid;
+	u32 parent_pid;
+};
+
+struct mapping_notice {
+	struct perf_event_header header;
+	u32 pid;
+	u32 tid;
+	u64 start;
+	u64 size;
+	u64 offset;
+	u32 device[2];
+	u64 inode;
+	u64 inode_generation;
+	u32 protection;
+	u32 flags;
+	char path[];
+};
+
+static void watch_cpu(struct map_watch *watch, u32 cpu)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+		.mmap = 1,
+		.mmap2 = 1,
+		.comm = 1,
+		.comm_exec = 1,
+		.task = 1,
+	};
+	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	void *ring;
+
+	if (fd < 0)
+		return;
+	/* The mapping keeps the event alive. */
+	ring = mmap(NULL, watch->map_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	close(fd);
+	if (ring != MAP_FAILED)
+		*array_append(&watch->rings) = ring;
+}
+
+struct map_watch *map_watch_new(void)
+{
+	struct map_watch *watch = xcalloc(1, sizeof(*watch));
+	struct cpu_list online;
+
+	watch->map_size = sysconf(_SC_PAGESIZE) + RING_SIZE;
+	if (!cpu_list_read(&online, "online")) {
+		for_each_cpu(cpu, &online)
+			watch_cpu(watch, cpu);
+	}
+	return watch;
+}
+
+void map_watch_free(struct map_watch *watch)
+{
+	if (!watch)
+		return;
+	array_for_each(ring, &watch->rings) munmap(*ring, watch->map_size);
+	array_free(&watch->rings);
+	free(watch);
+}
+
+static void take_notices(struct perf_event_mmap_page *ring, struct buffer *out)
+{
+	u64 head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+	const char *data = (const char *)ring + ring->data_offset;
+	size_t size = head - ring->data_tail, at = ring->data_tail % RING_SIZE;
+	size_t before_wrap = min_u64(size, RING_SIZE - at);
+
+	buffer_put(out, data + at, before_wrap);
+	buffer_put(out, data, size - before_wrap);
+	__atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
+}
+
+static void apply_mapping(struct spaces *spaces, const struct mapping_notice *notice)
+{
+	struct code_mapping mapping = {
+		.start = notice->start,
+		.end = notice->start + notice->size,
+		.offset = notice->offset,
+		.inode = notice->inode,
+		.path = strcmp(notice->path, "//anon") ? notice->path : "",
+	};
+
+	space_add(spaces_get(spaces, notice->pid), &mapping);
+}
+
+static void apply(struct spaces *spaces, const struct perf_event_header *header)
+{
+	u32 pid = load_u32(header + 1);
+
+	/* A process outside the recorder's namespace is 0. */
+	if ((s32)pid <= 0)
+		return;
+	if (header->type == PERF_RECORD_MMAP2) {
+		apply_mapping(spaces, (const void *)header);
+	} else if (header->type == PERF_RECORD_COMM) {
+		if (header->misc & PERF_RECORD_MISC_COMM_EXEC)
+			space_exec(spaces_get(spaces, pid));
+	} else if (header->type == PERF_RECORD_FORK) {
+		const struct fork_notice *notice = (const void *)header;
+
+		if (notice->parent_pid != pid && (s32)notice->parent_pid > 0)
+			spaces_fork(spaces, notice->parent_pid, pid);
+	}
+}
+
+struct timed_notice {
+	u64 time;
+	const struct perf_event_header *header;
+};
+
+static int compare_notices(const void *left, const void *right)
+{
+	const struct timed_notice *a = left, *b = right;
+
+	if (a->time != b->time)
+		return a->time < b->time ? -1 : 1;
+	return (a->header > b->header) - (a->header < b->header);
+}
+
+void map_watch_drain(struct map_watch *watch, struct spaces *spaces)
+{
+	ARRAY(struct timed_notice) notices = {};
+	struct buffer bytes = {};
+
+	array_for_each(ring, &watch->rings) take_notices(*ring, &bytes);
+	for (size_t at = 0; at < bytes.size;) {
+		struct timed_notice *notice = array_append(&notices);
+
+		notice->header = (const void *)(bytes.bytes + at);
+		at += notice->header->size;
+		notice->time = load_u64(bytes.bytes + at - sizeof(u64));
+	}
+	/* A process often changes CPUs between its fork and its exec. */
+	if (notices.count)
+		qsort(notices.items, notices.count, sizeof(*notices.items), compare_notices);
+	array_for_each(notice, &notices) apply(spaces, notice->header);
+	array_free(&notices);
+	buffer_free(&bytes);
+}
