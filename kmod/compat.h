@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What differs between kernels. The HAVE_ macros come from the compile tests in features/. */
+#ifndef WISP_COMPAT_H
+#define WISP_COMPAT_H
+
+#include <linux/mm.h>
+
+#include "features.h"
+
+#ifndef HAVE_VM_FLAGS_SETTERS
+static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
+{
+	vma->vm_flags = (vma->vm_flags | set) & ~clear;
+}
+#endif
+
+#ifdef HAVE_U64_CLONE_FLAGS
+#define wisp_clone_flags_t u64
+#else
+#define wisp_clone_flags_t unsigned long
+#endif
+
+#ifdef HAVE_EXIT_GROUP_DEAD
+#define WISP_EXIT_PROTO struct task_struct *task, bool group_dead
+#else
+#define WISP_EXIT_PROTO struct task_struct *task
+#endif
+
+/* With control flow integrity, calling a probe of another type than its tracepoint's traps. */
+#define WISP_CALLS_ARE_TYPE_CHECKED (IS_ENABLED(CONFIG_CFI_CLANG) || IS_ENABLED(CONFIG_CFI))
+
+#endif

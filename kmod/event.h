@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* An event that a recording has enabled, and the kinds of probe that can serve it. */
+#ifndef WISP_EVENT_H
+#define WISP_EVENT_H
+
+#include "program/comparison.h"
+#include "recording.h"
+
+struct wisp_event;
+
+/* What WISP_CMD_ENABLE says about the probe. None of it has been checked. */
+struct wisp_probe_request {
+	const char *name;
+	u64 config;
+	u64 period;
+	u32 arg_count;
+	u32 string_args;
+	bool compat;
+};
+
+/* All under wisp_lock, but for release(). Only attach() is required. */
+struct wisp_probe_ops {
+	/* It may fail half-way: detach() and release() follow in any case. */
+	int (*attach)(struct wisp_event *event, const struct wisp_probe_request *request,
+		      const char **reason);
+	/* Quick. The event's hook is detached besides. */
+	void (*detach)(struct wisp_event *event);
+	/* May be slow, and may run after the recording has been freed. */
+	void (*release)(struct wisp_event *event);
+	void (*cpu_arrived)(struct wisp_event *event, unsigned int cpu);
+};
+
+#define WISP_DIRECT_COPIES WISP_MAX_TRACEPOINT_ARGS
+
+struct wisp_event {
+	struct wisp_cpu __percpu *cpus;
+	u32 kind; /* of its records: the id, or WISP_RECORD_LONG */
+	u8 audience;
+	bool on; /* if not, @cpus and @recording may be gone */
+	bool plain; /* on, and nothing keeps it off the fast path */
+	bool needs_slow_path; /* it has a filter, context or the monotonic clock */
+	struct wisp_comparison comparison;
+	struct wisp_recording *recording;
+	u16 id;
+
+	union {
+		struct {
+			const struct wisp_compiled_probe *probe;
+			u32 slot_count;
+			u32 max_size;
+		} compiled;
+		struct {
+			struct perf_event **counters; /* by CPU */
+			u32 type;
+			u64 config;
+			u64 period;
+		} bridge;
+		struct {
+			u32 max_size;
+			u32 slots_size;
+			/* If the capture only copies whole arguments: how many, and which. */
+			u32 copy_count;
+			struct wisp_direct_copy {
+				u8 slot;
+				u8 size;
+			} copies[WISP_DIRECT_COPIES];
+		} direct;
+		struct {
+			struct wisp_event **entry; /* in the recording's table */
+			u32 max_size;
+			u8 arg_count;
+			u8 string_args;
+			bool exit;
+		} syscall;
+	};
+	struct wisp_program filter;
+	struct wisp_program capture;
+
+	const struct wisp_probe_ops *ops;
+	struct wisp_hook hook;
+	struct list_head reaper_link;
+};
+
+extern const struct wisp_probe_ops wisp_compiled_ops, wisp_bridge_ops, wisp_counter_ops,
+	wisp_direct_ops, wisp_syscall_enter_ops, wisp_syscall_exit_ops;
+
+static inline bool wisp_event_has_short_id(const struct wisp_event *event)
+{
+	return event->kind != WISP_RECORD_LONG;
+}
+
+static inline int wisp_refuse_short_id(const char **reason)
+{
+	*reason = "a short id needs a payload of fixed size";
+	return -EINVAL;
+}
+
+/* The caller adds the programs, and then enables it or frees it. */
+struct wisp_event *wisp_event_new(struct wisp_recording *recording, u16 id, bool all_tasks);
+/* For one that was never enabled. */
+void wisp_event_free(struct wisp_event *event);
+
+/* For attach(): the filter's input is @count slots, so one comparison needs no interpreter. */
+void wisp_event_set_slots(struct wisp_event *event, u32 count);
+
+/* All that follow need wisp_lock. This takes @event even if it fails. */
+int wisp_event_enable(struct wisp_event *event, enum wisp_probe_kind kind,
+		      const struct wisp_probe_request *request, const char **reason);
+/* Returns the event, to be passed to one of the two below, or NULL if @id is not enabled. */
+struct wisp_event *wisp_event_disable(struct wisp_recording *recording, u16 id);
+void wisp_event_reap_later(struct wisp_event *event);
+/* Call this one without wisp_lock. */
+void wisp_event_reap_now(struct wisp_event *event);
+
+void wisp_events_set_running(struct wisp_recording *recording, bool running);
+void wisp_events_disable_all(struct wisp_recording *recording);
+void wisp_events_module_going(struct wisp_recording *recording, struct module *module);
+void wisp_events_cpu_arrived(struct wisp_recording *recording, unsigned int cpu);
+
+int wisp_events_init(void);
+void wisp_events_exit(void);
+
+#endif

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Events that come through a perf counter on each CPU: tracefs's, and software counters. */
+#include <linux/perf_event.h>
+#include <linux/slab.h>
+
+#include "write.h"
+
+static __wisp_write_path void on_record(struct perf_event *counter, struct perf_sample_data *data,
+					struct pt_regs *regs)
+{
+	const struct wisp_event *event = counter->overflow_handler_context;
+	const struct perf_raw_frag *raw = &data->raw->frag;
+	u32 size = raw->size - WISP_BRIDGE_SKIP;
+	struct wisp_hit hit = { raw->data + WISP_BRIDGE_SKIP, size, size, instruction_pointer(regs) };
+	struct wisp_write write;
+
+	if (!wisp_write_begin(event, &write, hit, true))
+		return;
+	memcpy(write.payload, hit.input, size);
+	wisp_write_end(event, &write, size, true);
+}
+
+static __wisp_write_path void on_count(struct perf_event *counter, struct perf_sample_data *data,
+				       struct pt_regs *regs)
+{
+	const struct wisp_event *event = counter->overflow_handler_context;
+	struct wisp_counter_record record = {
+		.ip = instruction_pointer(regs),
+		.address = data->sample_flags & PERF_SAMPLE_ADDR ? data->addr : 0,
+	};
+	struct wisp_hit hit = { &record, sizeof(record), sizeof(record), record.ip };
+	bool is_long = !wisp_event_has_short_id(event);
+	struct wisp_write write;
+
+	if (!wisp_write_begin(event, &write, hit, is_long))
+		return;
+	memcpy(write.payload, &record, sizeof(record));
+	wisp_write_end(event, &write, sizeof(record), is_long);
+}
+
+static struct perf_event *create_counter(struct wisp_event *event, unsigned int cpu)
+{
+	bool is_tracepoint = event->bridge.type == PERF_TYPE_TRACEPOINT;
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = event->bridge.type,
+		.config = event->bridge.config,
+		.sample_period = event->bridge.period,
+		/* With PERF_SAMPLE_PERIOD, perf never throttles a period of 1. */
+		.sample_type = PERF_SAMPLE_PERIOD | (is_tracepoint ? PERF_SAMPLE_RAW : 0),
+		.exclude_idle = event->bridge.period > 1,
+	};
+
+	if (!cpumask_test_cpu(cpu, event->recording->wanted_cpus))
+		return NULL;
+	return perf_event_create_kernel_counter(&attr, cpu, NULL, is_tracepoint ? on_record : on_count,
+						event);
+}
+
+static int create_counters(struct wisp_event *event, const char **reason)
+{
+	unsigned int cpu;
+
+	event->bridge.counters = kvcalloc(nr_cpu_ids, sizeof(struct perf_event *), GFP_KERNEL_ACCOUNT);
+	if (!event->bridge.counters)
+		return -ENOMEM;
+	/* perf takes the hotplug lock itself. A CPU that this misses is seen by cpu_arrived(). */
+	for_each_online_cpu(cpu) {
+		struct perf_event *counter = create_counter(event, cpu);
+
+		if (!IS_ERR(counter)) {
+			event->bridge.counters[cpu] = counter;
+		} else if (PTR_ERR(counter) != -ENODEV) {
+			*reason = "the kernel does not let perf sample this event";
+			return PTR_ERR(counter);
+		}
+	}
+	return 0;
+}
+
+static int attach_tracepoint(struct wisp_event *event, const struct wisp_probe_request *request,
+			     const char **reason)
+{
+	if (wisp_event_has_short_id(event))
+		return wisp_refuse_short_id(reason);
+	event->bridge.type = PERF_TYPE_TRACEPOINT;
+	event->bridge.config = request->config;
+	event->bridge.period = 1;
+	return create_counters(event, reason);
+}
+
+static int attach_counter(struct wisp_event *event, const struct wisp_probe_request *request,
+			  const char **reason)
+{
+	event->bridge.type = PERF_TYPE_SOFTWARE;
+	event->bridge.config = request->config;
+
+	switch (request->config) {
+	case PERF_COUNT_SW_PAGE_FAULTS:
+	case PERF_COUNT_SW_PAGE_FAULTS_MIN:
+	case PERF_COUNT_SW_PAGE_FAULTS_MAJ:
+		event->bridge.period = 1;
+		return create_counters(event, reason);
+	case PERF_COUNT_SW_CPU_CLOCK:
+		event->bridge.period = request->period;
+		if (request->period >= WISP_MIN_SAMPLE_PERIOD && request->period <= 10 * NSEC_PER_SEC)
+			return create_counters(event, reason);
+		*reason = "the sampling period is not between 100 us and 10 s";
+		return -EINVAL;
+	default:
+		*reason = "there is no such counter";
+		return -EINVAL;
+	}
+}
+
+/* perf detaches a CPU's counters for good when it goes offline. */
+static void cpu_arrived(struct wisp_event *event, unsigned int cpu)
+{
+	struct perf_event *old = event->bridge.counters[cpu], *new;
+
+	/* The old one may be alive after all, if it was made after the CPU came back. */
+	if (old)
+		perf_event_disable(old);
+	/* Releasing it last keeps the tracepoint registered, which spares a grace period. */
+	new = create_counter(event, cpu);
+	if (IS_ERR(new) && PTR_ERR(new) != -ENODEV)
+		pr_warn_ratelimited("an event cannot be recorded on CPU %u: %pe\n", cpu, new);
+	event->bridge.counters[cpu] = IS_ERR(new) ? NULL : new;
+	if (old)
+		perf_event_release_kernel(old);
+}
+
+static void release(struct wisp_event *event)
+{
+	for (unsigned int cpu = 0; event->bridge.counters && cpu < nr_cpu_ids; cpu++) {
+		if (event->bridge.counters[cpu])
+			perf_event_release_kernel(event->bridge.counters[cpu]);
+	}
+	kvfree(event->bridge.counters);
+}
+
+const struct wisp_probe_ops wisp_bridge_ops = {
+	.attach = attach_tracepoint,
+	.release = release,
+	.cpu_arrived = cpu_arrived,
+};
+
+const struct wisp_probe_ops wisp_counter_ops = {
+	.attach = attach_counter,
+	.release = release,
+	.cpu_arrived = cpu_arrived,
+};

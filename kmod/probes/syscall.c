@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* System calls by name: one probe for each direction, and a table from numbers to events. */
+#include <linux/compat.h>
+#include <linux/nospec.h>
+#include <linux/slab.h>
+#include <trace/events/syscalls.h>
+
+#include "probes/syscall.h"
+#include "program/encode.h"
+#include "write.h"
+
+struct direction {
+	struct wisp_event *events[2][WISP_SYSCALL_OTHER + 1]; /* native, then 32-bit */
+	unsigned int event_count;
+	struct wisp_hook hook;
+};
+
+struct wisp_syscall_table {
+	struct direction enter;
+	struct direction exit;
+};
+
+/* Events are freed only after wisp_wait_for_probes(), so being in a probe keeps this one. */
+static __always_inline struct wisp_event *find_event(struct direction *direction,
+						     unsigned long number, bool compat)
+{
+	if (unlikely(number > WISP_SYSCALL_OTHER))
+		number = WISP_SYSCALL_OTHER;
+	return READ_ONCE(direction->events[compat][array_index_nospec(number,
+								      WISP_SYSCALL_OTHER + 1)]);
+}
+
+static __wisp_write_path u8 *put_arguments_and_strings(const struct wisp_event *event, u8 *to,
+						       const u64 *args)
+{
+	for (u32 i = 0; i < event->syscall.arg_count; i++) {
+		if (event->syscall.string_args & BIT(i))
+			to = wisp_put_string(NULL, to, untagged_addr(args[i]),
+					     WISP_MAX_SYSCALL_STRING, true);
+		else
+			to = wisp_put_packed(to, args[i]);
+	}
+	return to;
+}
+
+static __always_inline void write_call(const struct wisp_event *event, const u64 *slots,
+				       u32 slot_count, u32 value_count)
+{
+	struct wisp_hit hit = { slots, slot_count * sizeof(u64), event->syscall.max_size };
+	struct wisp_write write;
+	u8 *to;
+
+	if (unlikely(!READ_ONCE(event->plain)) && wisp_rejects_quickly(event, slots))
+		return;
+	if (!wisp_write_begin(event, &write, hit, true))
+		return;
+	to = write.payload;
+	if (unlikely(event->syscall.string_args)) {
+		to = put_arguments_and_strings(event, to, slots + 1);
+	} else {
+		for (u32 i = 1; i <= value_count; i++)
+			to = wisp_put_packed(to, slots[i]);
+	}
+	wisp_write_end(event, &write, to - write.payload, true);
+}
+
+static __wisp_write_path void on_enter(void *direction, struct pt_regs *regs, long number)
+{
+	bool compat = is_compat_task();
+	const struct wisp_event *event = find_event(direction, number, compat);
+	u64 slots[1 + WISP_MAX_SYSCALL_ARGS];
+
+	if (!event)
+		return;
+	slots[0] = number;
+	syscall_get_arguments(current, regs, (unsigned long *)&slots[1]);
+	if (unlikely(compat)) {
+		for (int i = 1; i <= WISP_MAX_SYSCALL_ARGS; i++)
+			slots[i] = (u32)slots[i];
+	}
+	write_call(event, slots, ARRAY_SIZE(slots), event->syscall.arg_count);
+}
+
+static __wisp_write_path void on_exit(void *direction, struct pt_regs *regs, long result)
+{
+	long number = syscall_get_nr(current, regs);
+	const struct wisp_event *event = find_event(direction, number, is_compat_task());
+	const u64 slots[] = { number, result };
+
+	if (event)
+		write_call(event, slots, ARRAY_SIZE(slots), 1);
+}
+
+static struct direction *direction_of(const struct wisp_event *event)
+{
+	struct wisp_syscall_table *table = event->recording->syscalls;
+
+	return event->syscall.exit ? &table->exit : &table->enter;
+}
+
+static int add_to_table(struct wisp_event *event, const struct wisp_probe_request *request,
+			const char **reason)
+{
+	struct wisp_recording *recording = event->recording;
+	struct direction *direction;
+	struct wisp_event **entry;
+	int err = 0;
+
+	if (wisp_event_has_short_id(event))
+		return wisp_refuse_short_id(reason);
+	if (request->config > WISP_SYSCALL_OTHER) {
+		*reason = "the system call's number is too large";
+		return -EINVAL;
+	}
+	if (!wisp_probe_fits(sys_enter, on_enter) || !wisp_probe_fits(sys_exit, on_exit)) {
+		*reason = "this kernel's system call tracepoints have changed";
+		return -EOPNOTSUPP;
+	}
+	if (!recording->syscalls)
+		recording->syscalls = kvzalloc(sizeof(*recording->syscalls), GFP_KERNEL_ACCOUNT);
+	if (!recording->syscalls)
+		return -ENOMEM;
+
+	direction = direction_of(event);
+	entry = &direction->events[request->compat][request->config];
+	if (*entry) {
+		*reason = "that system call is enabled already";
+		return -EEXIST;
+	}
+	if (!direction->event_count && event->syscall.exit)
+		err = wisp_hook_attach(&direction->hook, "sys_exit", on_exit, direction);
+	else if (!direction->event_count)
+		err = wisp_hook_attach(&direction->hook, "sys_enter", on_enter, direction);
+	if (err)
+		return err;
+	direction->event_count++;
+	event->syscall.entry = entry;
+	/* Pairs with the address dependency in find_event(). */
+	smp_store_release(entry, event);
+	return 0;
+}
+
+static int attach_enter(struct wisp_event *event, const struct wisp_probe_request *request,
+			const char **reason)
+{
+	u32 size;
+
+	if (request->arg_count > WISP_MAX_SYSCALL_ARGS || request->string_args >> request->arg_count) {
+		*reason = "a system call has no such argument";
+		return -EINVAL;
+	}
+	size = request->arg_count * WISP_PACKED_MAX_SIZE +
+	       hweight32(request->string_args) * WISP_MAX_SYSCALL_STRING;
+	if (size > WISP_PAYLOAD_MAX) {
+		*reason = "the system call has too many strings for one event";
+		return -E2BIG;
+	}
+	event->syscall.max_size = size;
+	event->syscall.arg_count = request->arg_count;
+	event->syscall.string_args = request->string_args;
+	wisp_event_set_slots(event, 1 + WISP_MAX_SYSCALL_ARGS);
+	return add_to_table(event, request, reason);
+}
+
+static int attach_exit(struct wisp_event *event, const struct wisp_probe_request *request,
+		       const char **reason)
+{
+	event->syscall.exit = true;
+	event->syscall.max_size = WISP_PACKED_MAX_SIZE;
+	wisp_event_set_slots(event, 2);
+	return add_to_table(event, request, reason);
+}
+
+static void detach(struct wisp_event *event)
+{
+	struct direction *direction;
+
+	if (!event->syscall.entry)
+		return;
+	WRITE_ONCE(*event->syscall.entry, NULL);
+	direction = direction_of(event);
+	if (!--direction->event_count)
+		wisp_hook_detach(&direction->hook);
+}
+
+const struct wisp_probe_ops wisp_syscall_enter_ops = { .attach = attach_enter, .detach = detach };
+const struct wisp_probe_ops wisp_syscall_exit_ops = { .attach = attach_exit, .detach = detach };

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef WISP_PROBES_SYSCALL_H
+#define WISP_PROBES_SYSCALL_H
+
+#include <asm/syscall.h>
+#include <wisp/netlink.h>
+
+static __always_inline u64 wisp_syscall_arg(struct pt_regs *regs, int index)
+{
+	unsigned long args[WISP_MAX_SYSCALL_ARGS];
+
+	syscall_get_arguments(current, regs, args);
+	return args[index];
+}
+
+#endif

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef WISP_RECORDING_H
+#define WISP_RECORDING_H
+
+#include <linux/mutex.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+#include <wisp/netlink.h>
+
+#include "buffer.h"
+#include "ring/writer.h"
+#include "scope.h"
+#include "tasks.h"
+
+/* Whose hits an event records. */
+enum wisp_audience {
+	WISP_AUDIENCE_SCOPE,
+	WISP_AUDIENCE_ALL,
+	WISP_AUDIENCES,
+};
+
+/* One CPU's writers. What the fast path touches fits in the first cache line. */
+struct wisp_cpu {
+	/* The writers at work. Each interrupted the one before, and has the ring of its depth. */
+	u32 depth;
+	/* The task that ring 0's reader assumes, if it is in that audience; or WISP_NO_TID. */
+	u32 ready_tid[WISP_AUDIENCES];
+	bool has_event_rings;
+	struct wisp_ring rings[WISP_RING_COUNT];
+	/* Set before any probe can run here: with the recording, or before the CPU starts. */
+	struct wisp_buffer *buffer;
+} ____cacheline_aligned;
+
+struct wisp_recording {
+	/* Probes read these, which never change once one is attached. */
+	struct wisp_cpu __percpu *cpus;
+	struct wisp_scope scope;
+	struct wisp_env env;
+	u32 context;
+	bool monotonic;
+
+	bool overwrite;
+	size_t buffer_size;
+	cpumask_var_t wanted_cpus;
+	struct net *net;
+	u32 port;
+
+	/* Under wisp_lock. */
+	struct list_head link;
+	bool running;
+	struct xarray events;
+	struct wisp_syscall_table *syscalls;
+	struct wisp_task_hooks task_hooks;
+
+	/* hotplug.c */
+	struct hlist_node preparing_link;
+	struct hlist_node online_link;
+	cpumask_var_t arrived_cpus;
+	struct work_struct arrival_work;
+};
+
+/*
+ * Guards all control state. It nests inside the kernel's list of tracepoint modules, and outside
+ * perf's, the tracepoints' and the CPU hotplug locks.
+ */
+extern struct mutex wisp_lock;
+extern struct list_head wisp_recordings;
+
+/* The caller fills in the settings, and then opens it or frees it. */
+struct wisp_recording *wisp_recording_new(void);
+int wisp_recording_open(struct wisp_recording *recording, const char **reason);
+/* For one that is open or not. Call without wisp_lock. */
+void wisp_recording_free(struct wisp_recording *recording);
+
+/* Gives @cpu its buffer if it has none. No probe of this recording may be running there. */
+int wisp_recording_add_cpu(struct wisp_recording *recording, unsigned int cpu);
+
+#endif

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "event.h"
+#include "notify.h"
+
+struct traced_module {
+	struct list_head link;
+	struct module *module;
+};
+
+struct search {
+	const char *name;
+	struct tracepoint *found;
+};
+
+/* The modules that have tracepoints, under wisp_lock. */
+static LIST_HEAD(traced_modules);
+
+static void compare_name(struct tracepoint *tracepoint, void *data)
+{
+	struct search *search = data;
+
+	if (!search->found && !strcmp(tracepoint->name, search->name))
+		search->found = tracepoint;
+}
+
+static struct tracepoint *find_tracepoint(const char *name, struct module **owner)
+{
+	struct search search = { .name = name };
+	struct traced_module *traced;
+
+	*owner = NULL;
+	for_each_kernel_tracepoint(compare_name, &search);
+	list_for_each_entry(traced, &traced_modules, link) {
+		if (search.found)
+			break;
+		*owner = traced->module;
+		for (unsigned int i = 0; i < (*owner)->num_tracepoints; i++)
+			compare_name(tracepoint_ptr_deref(&(*owner)->tracepoints_ptrs[i]), &search);
+	}
+	return search.found;
+}
+
+int wisp_hook_attach(struct wisp_hook *hook, const char *name, void *probe, void *data)
+{
+	struct wisp_hook new = { .probe = probe, .data = data };
+	int err;
+
+	lockdep_assert_held(&wisp_lock);
+	new.tracepoint = find_tracepoint(name, &new.module);
+	if (!new.tracepoint)
+		return -ENOENT;
+	err = tracepoint_probe_register(new.tracepoint, probe, data);
+	if (!err)
+		*hook = new;
+	return err;
+}
+
+void wisp_hook_detach(struct wisp_hook *hook)
+{
+	lockdep_assert_held(&wisp_lock);
+	if (hook->tracepoint)
+		WARN_ON(tracepoint_probe_unregister(hook->tracepoint, hook->probe, hook->data));
+	*hook = (struct wisp_hook){};
+}
+
+void wisp_wait_for_probes(void)
+{
+	tracepoint_synchronize_unregister();
+	/* perf's handlers run with preemption off, which newer kernels do not wait for above. */
+	synchronize_rcu();
+}
+
+static void add_module(struct module *module)
+{
+	struct traced_module *traced = kmalloc(sizeof(*traced), GFP_KERNEL);
+
+	/* Without it, asking for one of this module's tracepoints fails, and nothing else does. */
+	if (!traced)
+		return;
+	traced->module = module;
+	list_add_tail(&traced->link, &traced_modules);
+}
+
+static void remove_module(struct module *module)
+{
+	struct traced_module *traced, *next;
+	struct wisp_recording *recording;
+
+	list_for_each_entry(recording, &wisp_recordings, link)
+		wisp_events_module_going(recording, module);
+	list_for_each_entry_safe(traced, next, &traced_modules, link) {
+		if (traced->module == module) {
+			list_del(&traced->link);
+			kfree(traced);
+		}
+	}
+}
+
+static int tracepoints_changed(struct notifier_block *block, unsigned long state, void *data)
+{
+	struct tp_module *changed = data;
+
+	mutex_lock(&wisp_lock);
+	if (state == MODULE_STATE_COMING)
+		add_module(changed->mod);
+	else if (state == MODULE_STATE_GOING)
+		remove_module(changed->mod);
+	mutex_unlock(&wisp_lock);
+	return NOTIFY_OK;
+}
+
+/* Only once a module is live does tracefs list its events. */
+static int module_changed(struct notifier_block *block, unsigned long state, void *data)
+{
+	struct wisp_recording *recording;
+	struct module *module = data;
+
+	if (state != MODULE_STATE_LIVE || !module->num_tracepoints)
+		return NOTIFY_DONE;
+	mutex_lock(&wisp_lock);
+	list_for_each_entry(recording, &wisp_recordings, link)
+		wisp_notify_module_loaded(recording, module->name);
+	mutex_unlock(&wisp_lock);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block tracepoint_notifier = { .notifier_call = tracepoints_changed };
+static struct notifier_block module_notifier = { .notifier_call = module_changed };
+
+int __init wisp_tracepoints_init(void)
+{
+	/* Registering replays COMING for the modules that are there, and unregistering GOING. */
+	int err = register_tracepoint_module_notifier(&tracepoint_notifier);
+
+	if (err)
+		return err;
+	err = register_module_notifier(&module_notifier);
+	if (err)
+		unregister_tracepoint_module_notifier(&tracepoint_notifier);
+	return err;
+}
+
+void wisp_tracepoints_exit(void)
+{
+	unregister_module_notifier(&module_notifier);
+	unregister_tracepoint_module_notifier(&tracepoint_notifier);
+}

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <asm/local.h>
+#include <linux/module.h>
+#include <linux/stacktrace.h>
+
+#include "write.h"
+
+/* Our own, and that of the tracepoint or of perf. */
+#define TRACER_PREEMPT_COUNT 2
+
+/* Room for the frames of perf and of this module, which are cut off. */
+#define TRACER_FRAMES 16
+
+struct context {
+	struct wisp_context_record record;
+	const unsigned long *frames;
+};
+
+#ifdef WISP_RACE_POINTS
+void (*wisp_race_hook)(int point);
+EXPORT_SYMBOL_GPL(wisp_race_hook);
+#endif
+
+/* Any writer on this CPU can come here, even one that interrupted another doing so. */
+static __always_inline void count_refusal(const struct wisp_recording *recording,
+					  struct wisp_cpu *cpu)
+{
+	struct wisp_cpu_header *header = cpu->buffer->header;
+
+	BUILD_BUG_ON(sizeof(local_t) != sizeof(header->refused));
+	WRITE_ONCE(header->refused_time, wisp_clock(recording->monotonic));
+	/* Pairs with the recorder's acquire of the count. */
+	smp_wmb();
+	local_inc((local_t *)&header->refused);
+}
+
+static __always_inline bool filter_accepts(const struct wisp_event *event, const struct wisp_hit *hit,
+					   union wisp_scratch *scratch)
+{
+	struct wisp_program_input input = {
+		.data = hit->input,
+		.size = hit->input_size,
+		.scratch = scratch->string,
+		.env = &event->recording->env,
+	};
+
+	/* The probe has already tried a filter that is one comparison. */
+	return !event->filter.insn_count || event->comparison.slot != WISP_COMPARE_NOTHING ||
+	       wisp_filter_run(&event->filter, &input);
+}
+
+static __always_inline void take_preempt_state(struct wisp_context_record *record)
+{
+	record->preempt_count = max((int)(preempt_count() & PREEMPT_MASK) - TRACER_PREEMPT_COUNT, 0);
+	record->state = (irqs_disabled() ? WISP_STATE_IRQS_OFF : 0) |
+			(test_tsk_need_resched(current) ? WISP_STATE_NEED_RESCHED : 0) |
+			(in_serving_softirq() ? WISP_STATE_SOFTIRQ : 0) |
+			(in_hardirq() ? WISP_STATE_HARDIRQ : 0) | (in_nmi() ? WISP_STATE_NMI : 0);
+}
+
+static __always_inline void take_stack(struct context *context, unsigned long ip,
+				       unsigned long *frames)
+{
+	unsigned int count = 0, first = 0;
+
+	if (IS_ENABLED(CONFIG_STACKTRACE))
+		count = stack_trace_save(frames, TRACER_FRAMES + WISP_STACK_MAX_FRAMES, 0);
+	while (first < count && within_module(frames[first], THIS_MODULE))
+		first++;
+	for (unsigned int i = first; i < count; i++) {
+		if (frames[i] == ip) {
+			first = i;
+			break;
+		}
+	}
+	context->frames = frames + first;
+	context->record.frame_count = min_t(unsigned int, count - first, WISP_STACK_MAX_FRAMES);
+}
+
+/* Returns the size of its record. */
+static __wisp_write_path size_t take_context(struct context *context, u32 wanted, unsigned long ip,
+					     union wisp_scratch *scratch)
+{
+	*context = (struct context){ .record.present = wanted };
+	if (wanted & WISP_CONTEXT_PREEMPT)
+		take_preempt_state(&context->record);
+	if (wanted & WISP_CONTEXT_STACK)
+		take_stack(context, ip, scratch->frames);
+	return WISP_RECORD_HEADER_SIZE + sizeof(context->record) +
+	       context->record.frame_count * sizeof(u64);
+}
+
+/* It is committed with its event, so that no reader finds one without the other. */
+static __always_inline void put_context(struct wisp_write *write, u64 now,
+					const struct context *context)
+{
+	u8 *at = wisp_ring_put_header(write->ring, &write->slot, now, WISP_RECORD_CONTEXT);
+	size_t frames_size = context->record.frame_count * sizeof(u64);
+
+	memcpy(at, &context->record, sizeof(context->record));
+	if (frames_size)
+		memcpy(at + sizeof(context->record), context->frames, frames_size);
+	write->slot.size += sizeof(context->record) + frames_size;
+}
+
+/* With the ring of write->depth claimed. */
+static __always_inline bool start_event(const struct wisp_event *event, struct wisp_write *write,
+					const struct wisp_hit *hit, bool in_scope)
+{
+	const struct wisp_recording *recording = event->recording;
+	struct wisp_cpu *cpu = write->cpu;
+	union wisp_scratch *scratch = &cpu->buffer->scratch[write->depth];
+	size_t size = WISP_RECORD_LONG_HEADER_SIZE + hit->max_size;
+	u32 tid = current->pid;
+	struct context context;
+	u64 now;
+
+	if (!filter_accepts(event, hit, scratch))
+		return false;
+	if (hit->max_size > WISP_PAYLOAD_MAX) {
+		count_refusal(recording, cpu);
+		return false;
+	}
+	now = wisp_clock(recording->monotonic);
+	wisp_race_point(WISP_RACE_STAMPED);
+	if (recording->context)
+		size += take_context(&context, recording->context, hit->ip, scratch);
+
+	write->ring = &cpu->rings[write->depth];
+	if (!wisp_prepare_ring(cpu, write->ring, now, tid, size))
+		return false;
+	if (!write->depth) {
+		cpu->ready_tid[WISP_AUDIENCE_ALL] = tid;
+		WRITE_ONCE(cpu->ready_tid[WISP_AUDIENCE_SCOPE], in_scope ? tid : WISP_NO_TID);
+	}
+	write->slot = wisp_ring_reserve(write->ring);
+	if (recording->context)
+		put_context(write, now, &context);
+	wisp_start_record(write, now, event->kind, !wisp_event_has_short_id(event));
+	return true;
+}
+
+__wisp_write_path bool wisp_write_slowly(const struct wisp_event *event, struct wisp_write *write,
+					 const struct wisp_hit *hit)
+{
+	struct wisp_cpu *cpu;
+	bool in_scope;
+
+	if (!READ_ONCE(event->on))
+		return false;
+	preempt_disable_notrace();
+	cpu = this_cpu_ptr(event->cpus);
+	in_scope = wisp_scope_has(&event->recording->scope, current);
+	if (!cpu->has_event_rings || !(in_scope || event->audience == WISP_AUDIENCE_ALL))
+		goto enable_preemption;
+
+	write->cpu = cpu;
+	write->depth = cpu->depth;
+	if (unlikely(write->depth == WISP_RING_DEPTHS)) {
+		count_refusal(event->recording, cpu);
+		goto enable_preemption;
+	}
+	/* The filter runs with the ring claimed, which bounds the events that it can set off. */
+	wisp_claim_ring(cpu, write->depth);
+	if (start_event(event, write, hit, in_scope))
+		return true;
+	wisp_release_ring(cpu, write->depth);
+enable_preemption:
+	preempt_enable_notrace();
+	return false;
+}

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * How a probe writes an event: wisp_write_begin(), fill the payload, wisp_write_end().
+ *
+ * With preemption off, only interrupts, NMIs and faults can break in, and each finishes before
+ * the writer that it interrupted goes on. So a plain counter gives each writer a ring of its own:
+ * one that breaks in between the load and the store of the depth leaves it as it found it.
+ */
+#ifndef WISP_WRITE_H
+#define WISP_WRITE_H
+
+#include "clock.h"
+#include "event.h"
+
+struct wisp_write {
+	struct wisp_cpu *cpu;
+	struct wisp_ring *ring;
+	struct wisp_slot slot;
+	u8 *payload;
+	u32 depth;
+};
+
+/* What the slow path needs to know about a hit. */
+struct wisp_hit {
+	const void *input; /* for the filter */
+	u32 input_size;
+	u32 max_size; /* of the payload */
+	unsigned long ip; /* where a stack trace should begin; 0 for just outside this module */
+};
+
+/* Whether a filter that is one comparison rejects the hit. */
+static __always_inline bool wisp_rejects_quickly(const struct wisp_event *event, const u64 *slots)
+{
+	const struct wisp_comparison *comparison = &event->comparison;
+	u64 value;
+
+	if (likely(comparison->slot < WISP_COMPARE_CPU))
+		value = slots[comparison->slot];
+	else if (comparison->slot == WISP_COMPARE_NOTHING)
+		return false;
+	else
+		value = comparison->slot == WISP_COMPARE_TID ? current->pid : raw_smp_processor_id();
+	return !wisp_comparison_holds(comparison, value);
+}
+
+static __always_inline u8 *wisp_put_long_header(u8 *at, u16 id, u16 size)
+{
+	u32 word = (u32)size << 16 | id;
+
+	__builtin_memcpy(at, &word, sizeof(word));
+	return at + sizeof(word);
+}
+
+static __always_inline bool wisp_prepare_ring(struct wisp_cpu *cpu, struct wisp_ring *ring, u64 now,
+					      u32 tid, size_t size)
+{
+	enum wisp_ring_state state = wisp_ring_prepare(ring, now, tid, size);
+
+	if (state == WISP_RING_READY_WAKE)
+		wisp_buffer_wake(cpu->buffer);
+	return state != WISP_RING_FULL;
+}
+
+static __always_inline void wisp_claim_ring(struct wisp_cpu *cpu, u32 depth)
+{
+	wisp_race_point(WISP_RACE_CLAIMING);
+	WRITE_ONCE(cpu->depth, depth + 1);
+	barrier();
+	wisp_race_point(WISP_RACE_CLAIMED);
+}
+
+static __always_inline void wisp_release_ring(struct wisp_cpu *cpu, u32 depth)
+{
+	barrier();
+	WRITE_ONCE(cpu->depth, depth);
+}
+
+static __always_inline void wisp_start_record(struct wisp_write *write, u64 now, u32 kind,
+					      bool is_long)
+{
+	write->payload = wisp_ring_put_header(write->ring, &write->slot, now, kind);
+	if (is_long)
+		write->payload += WISP_RECORD_LONG_HEADER_SIZE - WISP_RECORD_HEADER_SIZE;
+}
+
+/*
+ * The fast path, for a plain event: no writer was interrupted, the task is the last event's, and
+ * there is room. If any of that is not so, it returns false and has done nothing.
+ */
+static __always_inline bool wisp_write_try(const struct wisp_event *event, struct wisp_write *write,
+					   u32 max_size, bool is_long)
+{
+	size_t header_size = is_long ? WISP_RECORD_LONG_HEADER_SIZE : WISP_RECORD_HEADER_SIZE;
+	struct wisp_cpu *cpu;
+	u64 now;
+
+	preempt_disable_notrace();
+	cpu = this_cpu_ptr(event->cpus);
+	if (unlikely(cpu->depth))
+		goto enable_preemption;
+	wisp_claim_ring(cpu, 0);
+	if (unlikely(READ_ONCE(cpu->ready_tid[event->audience]) != current->pid))
+		goto release;
+	now = wisp_counter();
+	wisp_race_point(WISP_RACE_STAMPED);
+	if (unlikely(!wisp_ring_is_ready(cpu->rings, now, header_size + max_size)))
+		goto release;
+
+	write->cpu = cpu;
+	write->ring = cpu->rings;
+	write->depth = 0;
+	write->slot = wisp_ring_reserve(write->ring);
+	wisp_start_record(write, now, event->kind, is_long);
+	return true;
+
+release:
+	wisp_release_ring(cpu, 0);
+enable_preemption:
+	preempt_enable_notrace();
+	return false;
+}
+
+/* Handles every case. Returns false if the hit is unwanted, or has been counted as lost. */
+bool wisp_write_slowly(const struct wisp_event *event, struct wisp_write *write,
+		       const struct wisp_hit *hit);
+
+/* If this returns true, preemption is off until wisp_write_end(). */
+static __always_inline bool wisp_write_begin(const struct wisp_event *event,
+					     struct wisp_write *write, struct wisp_hit hit,
+					     bool is_long)
+{
+	struct wisp_write slow_write;
+	struct wisp_hit slow_hit;
+
+	if (likely(READ_ONCE(event->plain)) && wisp_write_try(event, write, hit.max_size, is_long))
+		return true;
+	/* Only these copies have their address taken, so the fast path's stay in registers. */
+	slow_hit = hit;
+	if (!wisp_write_slowly(event, &slow_write, &slow_hit))
+		return false;
+	*write = slow_write;
+	return true;
+}
+
+/* Records that follow in this ring belong to @task, as they do after a sched_switch. */
+static __always_inline void wisp_write_switch_task(const struct wisp_event *event,
+						   struct wisp_write *write, struct task_struct *task)
+{
+	u32 tid = task->pid;
+
+	write->ring->tid = tid;
+	if (write->depth)
+		return;
+	write->cpu->ready_tid[WISP_AUDIENCE_ALL] = tid;
+	WRITE_ONCE(write->cpu->ready_tid[WISP_AUDIENCE_SCOPE],
+		   wisp_scope_has(&event->recording->scope, task) ? tid : WISP_NO_TID);
+}
+
+static __always_inline void wisp_write_end(const struct wisp_event *event, struct wisp_write *write,
+					   size_t size, bool is_long)
+{
+	if (is_long) {
+		wisp_put_long_header(wisp_slot_end(&write->slot), event->id, size);
+		size += WISP_RECORD_LONG_HEADER_SIZE - WISP_RECORD_HEADER_SIZE;
+	}
+	write->slot.size += size;
+	wisp_ring_commit(write->ring, &write->slot);
+	wisp_release_ring(write->cpu, write->depth);
+	preempt_enable_notrace();
+}
+
+#endif
