@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of libwisp share. */
+#ifndef LIBWISP_INTERNAL_H
+#define LIBWISP_INTERNAL_H
+
+#include <signal.h>
+
+#include "arena/clock.h"
+
+#define load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
+#define store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
+#define store_relaxed(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELAXED)
+#define compare_and_swap(pointer, expected, value)                                     \
+	__atomic_compare_exchange_n(pointer, expected, value, false, __ATOMIC_SEQ_CST, \
+				    __ATOMIC_ACQUIRE)
+
+/* Deeper than this, events come from code that libwisp itself calls. */
+#define MAX_DEPTH 8
+#define MAX_CPUS 1024
+#define PARKING_PLACES 16
+/* Kept free at a chunk's end, so that payloads can be copied in whole words. */
+#define CHUNK_SLACK 8
+
+/* One recording's chunks. It lies in private memory that reads as zeros after any fork. */
+struct buffers {
+	uint32_t limit; /* the bytes that a chunk may use */
+	uint32_t epoch;
+	struct wisp_arena_settings settings;
+	int64_t time_offset;
+	struct wisp_arena *arena;
+	uint32_t *states;
+	char *chunks;
+
+	uint32_t ticket __attribute__((aligned(64))); /* where the search for a chunk goes on */
+	uint32_t held; /* chunks that threads have */
+	uint32_t full_at; /* made from the arena's @freed when a search last failed */
+	/* Partly filled chunks, for the next thread that wants one. */
+	struct wisp_arena_chunk *parked[PARKING_PLACES];
+
+	struct wisp_arena_chunk *per_cpu[MAX_CPUS] __attribute__((aligned(64)));
+};
+
+/* One arena and what goes with it. It too reads as zeros after any fork. */
+struct process {
+	bool valid; /* false in a child that has not noticed the fork yet */
+	struct wisp_arena *arena; /* NULL if none could be made */
+	struct buffers *buffers;
+	uint32_t entries_end;
+	uint32_t entries_reserved; /* up to here, touching the arena cannot raise SIGBUS */
+};
+
+/* The library's own part of a thread. It is good for the recording of @epoch. */
+struct thread {
+	uint32_t epoch;
+	uint32_t per_cpu_epoch; /* the same, if the thread writes to CPUs' chunks */
+	struct buffers *buffers;
+	struct wisp_arena_chunk *chunk;
+	uint32_t chunk_epoch;
+	struct wisp_arena_thread identity;
+	bool exiting;
+	bool in_setup;
+};
+
+extern __thread struct thread wisp_self __attribute__((tls_model("initial-exec")));
+
+static inline notrace uint64_t buffers_now(const struct buffers *buffers)
+{
+	return arena_now(buffers->settings.mode, buffers->time_offset);
+}
+
+/* setup.c: system calls are made between these, one thread at a time and with no signals. */
+struct setup {
+	sigset_t signals;
+	int cancel_state;
+	int saved_errno;
+};
+
+/* Fails if this thread is already there, as when a wrapper of open() fires an event. */
+bool wisp_setup_begin(struct setup *setup);
+void wisp_setup_end(const struct setup *setup);
+/* Private memory that reads as zeros after a fork, or NULL. */
+void *wisp_map_wiped(size_t size);
+/* Replaces a mapping with private memory, so that a writer still in it does no harm. */
+void wisp_disconnect(void *start, size_t size);
+/* Faults the pages in, or fails where touching them would have raised SIGBUS. */
+bool wisp_populate(void *start, size_t size);
+
+/* process.c. The first makes the arena if that has not been tried yet. It may return NULL. */
+struct process *wisp_process(void);
+/* Maps what follows the control area over the memory at @address. */
+bool wisp_map_data(const struct process *process, void *address, size_t size);
+
+/* directory.c: joins a recording that wants this process, and sweeps a few stale arenas. */
+void wisp_look_around(int directory, int fd, struct wisp_arena *arena, uint64_t parent_recording);
+
+/* sites.c. A copy of @entries_end that a child still has. */
+extern uint32_t wisp_entries_high_water;
+/* @event if it is in this process's arena, or else the one like it that is. */
+const struct wisp_switch *wisp_own_switch(struct process *process, const struct wisp_switch *event,
+					  const struct wisp_description *description);
+
+/* buffers.c: NULL if there is no recording. */
+struct buffers *wisp_buffers(struct process *process);
+void wisp_buffers_forget(void);
+
+/* chunks.c */
+struct wisp_arena_chunk *wisp_chunk_take(struct buffers *buffers, int32_t cpu);
+void wisp_chunk_retire(struct buffers *buffers, struct wisp_arena_chunk *chunk);
+struct wisp_arena_chunk *wisp_chunk_unpark(struct buffers *buffers);
+void wisp_chunk_park(struct buffers *buffers, struct wisp_arena_chunk *chunk);
+void wisp_count_lost(struct buffers *buffers, size_t events);
+
+/* thread.c */
+void wisp_threads_start(void);
+void wisp_threads_stop(void);
+void wisp_thread_join(struct buffers *buffers);
+/* A chunk of the caller's alone with @room bytes left, or NULL. wisp_thread_close() follows. */
+struct wisp_arena_chunk *wisp_thread_open(struct buffers *buffers, uint32_t room);
+void wisp_thread_close(struct buffers *buffers, struct wisp_arena_chunk *chunk);
+
+/* percpu.c */
+#define PER_CPU_MAX_PAYLOAD 256
+
+int32_t wisp_current_cpu(void);
+/* Fails if the record should go to a thread's chunk instead. @events is 0 or 1. */
+bool wisp_per_cpu_write(struct buffers *buffers, uint32_t id, const void *payload, uint32_t size,
+			uint32_t events);
+
+#endif
