@@ -9,7 +9,7 @@
 
 struct user_options {
 	struct format_table *formats;
-	enum trace_clock clock;
+	enum trace_clock clock; /* monotonic times are those of the first time namespace */
 	u64 buffer_size; /* for each process */
 	bool per_cpu;
 	bool context_cpu;
@@ -19,6 +19,10 @@ struct user_options {
 	/* The scope; with none of these, every program that may be read. */
 	const pid_t *pids;
 	u32 pid_count;
+	/*
+	 * Also the descendants of @pids, or of the recorder if there are none. So that its orphans
+	 * are found too, give a command WISP_FOLLOWED_BY=<the recorder's pid> in its environment.
+	 */
 	bool follow;
 	const char *cgroup;
 };
@@ -36,6 +40,7 @@ int user_source_start(struct user_source *source);
 /*
  * Looks for new programs, and passes on what is new. With @partial that includes chunks still
  * being filled. In overwrite mode it frees no room, and reports what it came too late for.
+ * With no @sink, as in a flight recorder without triggers, it only keeps up with programs.
  * Returns the microseconds after which it wants to be called again.
  */
 u32 user_source_drain(struct user_source *source, struct sink *sink, bool partial);
