@@ -4,8 +4,8 @@
 #include "event.h"
 #include "notify.h"
 
-/* Letting go of a perf counter takes grace periods. For more events than this, we hurry them. */
-#define LARGE_BATCH 16
+/* Several probes may write events of one id. Each is kept at id * PROBES_PER_ID and up. */
+#define PROBES_PER_ID 64
 
 static const struct wisp_probe_ops *const probe_kinds[] = {
 	[WISP_PROBE_COMPILED] = &wisp_compiled_ops,
@@ -58,14 +58,6 @@ static void switch_event(struct wisp_event *event, bool on)
 	WRITE_ONCE(event->plain, on && !event->needs_slow_path);
 }
 
-static void detach(struct wisp_event *event)
-{
-	switch_event(event, false);
-	if (event->ops->detach)
-		event->ops->detach(event);
-	wisp_hook_detach(&event->hook);
-}
-
 static int check_event(struct wisp_event *event, enum wisp_probe_kind kind, const char **reason)
 {
 	if (kind >= ARRAY_SIZE(probe_kinds) || !probe_kinds[kind])
@@ -77,57 +69,29 @@ static int check_event(struct wisp_event *event, enum wisp_probe_kind kind, cons
 	return *reason ? -EINVAL : 0;
 }
 
-int wisp_event_enable(struct wisp_event *event, enum wisp_probe_kind kind,
-		      const struct wisp_probe_request *request, const char **reason)
+static void retire(struct wisp_event *event, unsigned long index, struct list_head *list)
 {
-	struct wisp_recording *recording = event->recording;
-	int err = check_event(event, kind, reason);
-
-	lockdep_assert_held(&wisp_lock);
-	err = err ?: xa_insert(&recording->events, event->id, event, GFP_KERNEL_ACCOUNT);
-	if (err) {
-		if (err == -EBUSY)
-			*reason = "the id is in use";
-		wisp_event_free(event);
-		return err;
-	}
-
-	event->ops = probe_kinds[kind];
-	event->needs_slow_path = event->filter.insn_count || recording->context ||
-				 recording->monotonic;
-	err = event->ops->attach(event, request, reason);
-	if (err)
-		wisp_event_reap_later(wisp_event_disable(recording, event->id));
-	else
-		switch_event(event, recording->running);
-	return err;
+	xa_erase(&event->recording->events, index);
+	switch_event(event, false);
+	if (event->ops->detach)
+		event->ops->detach(event);
+	wisp_hook_detach(&event->hook);
+	list_add_tail(&event->reaper_link, list);
 }
 
-struct wisp_event *wisp_event_disable(struct wisp_recording *recording, u16 id)
-{
-	struct wisp_event *event = xa_erase(&recording->events, id);
-
-	lockdep_assert_held(&wisp_lock);
-	if (event)
-		detach(event);
-	return event;
-}
-
-static void reap(struct list_head *events)
+void wisp_events_reap(struct list_head *events)
 {
 	struct wisp_event *event, *next;
-	unsigned int released = 0;
 
+	/* Releasing can take a grace period for each event. Meanwhile the rest should cost little. */
 	list_for_each_entry(event, events, reaper_link) {
-		if (!event->ops->release)
-			continue;
-		if (++released == LARGE_BATCH)
-			rcu_expedite_gp();
-		event->ops->release(event);
+		if (event->ops->silence)
+			event->ops->silence(event);
 	}
-	if (released >= LARGE_BATCH)
-		rcu_unexpedite_gp();
-
+	list_for_each_entry(event, events, reaper_link) {
+		if (event->ops->release)
+			event->ops->release(event);
+	}
 	wisp_wait_for_probes();
 	list_for_each_entry_safe(event, next, events, reaper_link)
 		wisp_event_free(event);
@@ -140,66 +104,103 @@ static void reap_retired(struct work_struct *work)
 	mutex_lock(&wisp_lock);
 	list_splice_init(&retired_events, &events);
 	mutex_unlock(&wisp_lock);
-	reap(&events);
+	wisp_events_reap(&events);
 }
 
 static DECLARE_WORK(reaper_work, reap_retired);
 
-void wisp_event_reap_later(struct wisp_event *event)
+static void retire_in_background(struct wisp_event *event, unsigned long index)
 {
-	lockdep_assert_held(&wisp_lock);
-	list_add_tail(&event->reaper_link, &retired_events);
+	retire(event, index, &retired_events);
 	queue_work(reaper_queue, &reaper_work);
 }
 
-void wisp_event_reap_now(struct wisp_event *event)
+int wisp_event_enable(struct wisp_event *event, enum wisp_probe_kind kind,
+		      const struct wisp_probe_request *request, const char **reason)
 {
-	LIST_HEAD(events);
+	struct wisp_recording *recording = event->recording;
+	u32 index = event->id * PROBES_PER_ID;
+	int err = check_event(event, kind, reason);
 
-	list_add(&event->reaper_link, &events);
-	reap(&events);
+	lockdep_assert_held(&wisp_lock);
+	if (!err)
+		err = xa_alloc(&recording->events, &index, event,
+			       XA_LIMIT(index, index + PROBES_PER_ID - 1), GFP_KERNEL_ACCOUNT);
+	if (err) {
+		if (err == -EBUSY)
+			*reason = "too many probes have this id";
+		wisp_event_free(event);
+		return err;
+	}
+
+	event->ops = probe_kinds[kind];
+	event->needs_slow_path = event->filter.insn_count || recording->context ||
+				 recording->monotonic;
+	err = event->ops->attach(event, request, reason);
+	if (err)
+		retire_in_background(event, index);
+	else
+		switch_event(event, recording->running);
+	return err;
+}
+
+int wisp_event_disable(struct wisp_recording *recording, u16 id, struct list_head *to_reap)
+{
+	unsigned long first = id * PROBES_PER_ID, index;
+	struct wisp_event *event;
+	int err = -ENOENT;
+
+	lockdep_assert_held(&wisp_lock);
+	xa_for_each_range(&recording->events, index, event, first, first + PROBES_PER_ID - 1) {
+		if (to_reap)
+			retire(event, index, to_reap);
+		else
+			retire_in_background(event, index);
+		err = 0;
+	}
+	return err;
 }
 
 void wisp_events_set_running(struct wisp_recording *recording, bool running)
 {
 	struct wisp_event *event;
-	unsigned long id;
+	unsigned long index;
 
 	lockdep_assert_held(&wisp_lock);
 	recording->running = running;
-	xa_for_each(&recording->events, id, event)
+	xa_for_each(&recording->events, index, event)
 		switch_event(event, running);
 }
 
 void wisp_events_disable_all(struct wisp_recording *recording)
 {
 	struct wisp_event *event;
-	unsigned long id;
+	unsigned long index;
 
 	wisp_events_set_running(recording, false);
-	xa_for_each(&recording->events, id, event)
-		wisp_event_reap_later(wisp_event_disable(recording, id));
+	xa_for_each(&recording->events, index, event)
+		retire_in_background(event, index);
 }
 
 void wisp_events_module_going(struct wisp_recording *recording, struct module *module)
 {
 	struct wisp_event *event;
-	unsigned long id;
+	unsigned long index;
 
-	xa_for_each(&recording->events, id, event) {
+	xa_for_each(&recording->events, index, event) {
 		if (event->hook.module != module)
 			continue;
-		wisp_event_reap_later(wisp_event_disable(recording, id));
-		wisp_notify_event_gone(recording, id);
+		wisp_notify_event_gone(recording, event->id);
+		retire_in_background(event, index);
 	}
 }
 
 void wisp_events_cpu_arrived(struct wisp_recording *recording, unsigned int cpu)
 {
 	struct wisp_event *event;
-	unsigned long id;
+	unsigned long index;
 
-	xa_for_each(&recording->events, id, event) {
+	xa_for_each(&recording->events, index, event) {
 		if (event->ops->cpu_arrived)
 			event->ops->cpu_arrived(event, cpu);
 	}

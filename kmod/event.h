@@ -18,14 +18,15 @@ struct wisp_probe_request {
 	bool compat;
 };
 
-/* All under wisp_lock, but for release(). Only attach() is required. */
+/* All under wisp_lock, but for silence() and release(). Only attach() is required. */
 struct wisp_probe_ops {
-	/* It may fail half-way: detach() and release() follow in any case. */
+	/* It may fail half-way: the next three follow in any case. */
 	int (*attach)(struct wisp_event *event, const struct wisp_probe_request *request,
 		      const char **reason);
 	/* Quick. The event's hook is detached besides. */
 	void (*detach)(struct wisp_event *event);
-	/* May be slow, and may run after the recording has been freed. */
+	/* These two may run after the recording has been freed. The second may be slow. */
+	void (*silence)(struct wisp_event *event);
 	void (*release)(struct wisp_event *event);
 	void (*cpu_arrived)(struct wisp_event *event, unsigned int cpu);
 };
@@ -106,16 +107,15 @@ void wisp_event_set_slots(struct wisp_event *event, u32 count);
 /* All that follow need wisp_lock. This takes @event even if it fails. */
 int wisp_event_enable(struct wisp_event *event, enum wisp_probe_kind kind,
 		      const struct wisp_probe_request *request, const char **reason);
-/* Returns the event, to be passed to one of the two below, or NULL if @id is not enabled. */
-struct wisp_event *wisp_event_disable(struct wisp_recording *recording, u16 id);
-void wisp_event_reap_later(struct wisp_event *event);
-/* Call this one without wisp_lock. */
-void wisp_event_reap_now(struct wisp_event *event);
-
+/* What is left to do is done in the background, or by the caller if it gives a list @to_reap. */
+int wisp_event_disable(struct wisp_recording *recording, u16 id, struct list_head *to_reap);
 void wisp_events_set_running(struct wisp_recording *recording, bool running);
 void wisp_events_disable_all(struct wisp_recording *recording);
 void wisp_events_module_going(struct wisp_recording *recording, struct module *module);
 void wisp_events_cpu_arrived(struct wisp_recording *recording, unsigned int cpu);
+
+/* Frees disabled events once nothing can reach them. Call without wisp_lock. */
+void wisp_events_reap(struct list_head *events);
 
 int wisp_events_init(void);
 void wisp_events_exit(void);

@@ -61,7 +61,7 @@ static int check_access(const struct sk_buff *message, const char **reason)
 }
 
 /* Returns a reference to the file of WISP_A_FD. While that is held, its recording stays. */
-static struct file *get_file(struct wisp_request *request, bool needs_recording)
+static struct file *hold_file(struct wisp_request *request, bool needs_recording)
 {
 	const struct nlattr *fd = request->attrs[WISP_A_FD];
 	struct file *file = fd ? wisp_device_get(nla_get_u32(fd)) : NULL;
@@ -112,7 +112,7 @@ static int check_and_run(struct wisp_request *request, u8 command)
 			return -EINVAL;
 	}
 	if (commands[command].needs & NEEDS(FD)) {
-		file = get_file(request, command != WISP_CMD_CREATE);
+		file = hold_file(request, command != WISP_CMD_CREATE);
 		if (!file)
 			return -EBADF;
 	}
@@ -180,7 +180,7 @@ static int dump_tasks(struct sk_buff *reply, struct netlink_callback *dump)
 	err = err ?: genlmsg_parse(dump->nlh, &wisp_family, attrs, __WISP_A_COUNT - 1, policy, NULL);
 	if (err)
 		return err;
-	file = get_file(&request, true);
+	file = hold_file(&request, true);
 	if (!file)
 		return -EBADF;
 	for (; wisp_tasks_find(request.recording, dump->args[0], &task); dump->args[0] = task.tid + 1) {

@@ -19,7 +19,7 @@ struct wisp_recording *wisp_recording_new(void)
 	if (!recording)
 		return NULL;
 	INIT_LIST_HEAD(&recording->link);
-	xa_init(&recording->events);
+	xa_init_flags(&recording->events, XA_FLAGS_ALLOC);
 	wisp_hotplug_prepare(recording);
 	recording->env.pid_ns = get_pid_ns(task_active_pid_ns(current));
 	recording->scope.recorder = current->tgid;

@@ -193,18 +193,18 @@ int wisp_request_enable(struct wisp_request *request)
 int wisp_request_disable(struct wisp_request *request)
 {
 	bool wait = request->attrs[WISP_A_WAIT];
-	struct wisp_event *event;
+	LIST_HEAD(events);
+	int err;
 
 	mutex_lock(&wisp_lock);
-	event = wisp_event_disable(request->recording, nla_get_u16(request->attrs[WISP_A_ID]));
-	if (event && !wait)
-		wisp_event_reap_later(event);
+	err = wisp_event_disable(request->recording, nla_get_u16(request->attrs[WISP_A_ID]),
+				 wait ? &events : NULL);
 	mutex_unlock(&wisp_lock);
 
-	if (!event)
-		return refuse(request, -ENOENT, "that event is not enabled");
+	if (err)
+		return refuse(request, err, "that event is not enabled");
 	if (wait)
-		wisp_event_reap_now(event);
+		wisp_events_reap(&events);
 	return 0;
 }
 

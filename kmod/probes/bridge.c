@@ -130,6 +130,14 @@ static void cpu_arrived(struct wisp_event *event, unsigned int cpu)
 		perf_event_release_kernel(old);
 }
 
+static void silence(struct wisp_event *event)
+{
+	for (unsigned int cpu = 0; event->bridge.counters && cpu < nr_cpu_ids; cpu++) {
+		if (event->bridge.counters[cpu])
+			perf_event_disable(event->bridge.counters[cpu]);
+	}
+}
+
 static void release(struct wisp_event *event)
 {
 	for (unsigned int cpu = 0; event->bridge.counters && cpu < nr_cpu_ids; cpu++) {
@@ -141,12 +149,14 @@ static void release(struct wisp_event *event)
 
 const struct wisp_probe_ops wisp_bridge_ops = {
 	.attach = attach_tracepoint,
+	.silence = silence,
 	.release = release,
 	.cpu_arrived = cpu_arrived,
 };
 
 const struct wisp_probe_ops wisp_counter_ops = {
 	.attach = attach_counter,
+	.silence = silence,
 	.release = release,
 	.cpu_arrived = cpu_arrived,
 };

@@ -66,7 +66,7 @@ static __always_inline void write_call(const struct wisp_event *event, const u64
 
 static __wisp_write_path void on_enter(void *direction, struct pt_regs *regs, long number)
 {
-	bool compat = is_compat_task();
+	bool compat = in_compat_syscall();
 	const struct wisp_event *event = find_event(direction, number, compat);
 	u64 slots[1 + WISP_MAX_SYSCALL_ARGS];
 
@@ -84,7 +84,7 @@ static __wisp_write_path void on_enter(void *direction, struct pt_regs *regs, lo
 static __wisp_write_path void on_exit(void *direction, struct pt_regs *regs, long result)
 {
 	long number = syscall_get_nr(current, regs);
-	const struct wisp_event *event = find_event(direction, number, is_compat_task());
+	const struct wisp_event *event = find_event(direction, number, in_compat_syscall());
 	const u64 slots[] = { number, result };
 
 	if (event)

@@ -17,8 +17,10 @@
  *	  store-release committed	(E)	overwrite mode, after the copy:
  *						  smp_rmb()			(D)
  *	each loss:				  load sequence again
- *	  lost_from, lost_to
- *	  store-release lost		(F)	  load-acquire lost		(F)
+ *	  smp_wmb()			(G)	  load-acquire lost		(F)
+ *	  lost_from, lost_to			  lost_from, lost_to
+ *	  store-release lost		(F)	  smp_rmb()			(G)
+ *						  load head again
  *
  * A: the reader's loads from a sub-buffer come before the writer's reuse of it.
  * B: a reader that sees sequence n sees n's header, and no length left from n - count.
@@ -26,6 +28,7 @@
  * D: a copy that caught any store of a later lap is followed by a changed sequence.
  * E: committed bytes are whole records.
  * F: the times cover at least the losses that are counted.
+ * G: times of a later run of losses are followed by a later head.
  *
  * Nothing orders the store of head before the load of wake_at, as that would take a locked
  * instruction. A wake-up can be missed; the next sub-buffer or the reader's timer makes up for it.

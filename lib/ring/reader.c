@@ -103,7 +103,7 @@ bool wisp_ring_read_losses(const struct wisp_ring_reader *reader, struct wisp_ri
 	losses->count = smp_load_acquire(&reader->header->lost);
 	losses->from = READ_ONCE(reader->header->lost_from);
 	losses->to = READ_ONCE(reader->header->lost_to);
-	/* A new run of losses needs a new sub-buffer, and D orders the two for the writer. */
+	/* G */
 	smp_rmb();
 	return wisp_ring_head(reader) <= reader->sequence;
 }

@@ -42,6 +42,8 @@ static __always_inline void count_loss(struct wisp_ring *ring, u64 now)
 {
 	struct wisp_ring_header *header = ring->header;
 
+	/* G */
+	smp_wmb();
 	if (!ring->losing)
 		WRITE_ONCE(header->lost_from, now);
 	WRITE_ONCE(header->lost_to, now);
@@ -107,5 +109,5 @@ __wisp_write_path enum wisp_ring_state wisp_ring_prepare(struct wisp_ring *ring,
 		return WISP_RING_FULL;
 	}
 	start_subbuf(ring, next, now, tid);
-	return wisp_ring_wants_reader(ring) ? WISP_RING_READY_WAKE : WISP_RING_READY;
+	return wisp_reader_is_due(ring->header, ring->reader) ? WISP_RING_READY_WAKE : WISP_RING_READY;
 }

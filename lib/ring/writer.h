@@ -62,9 +62,10 @@ void wisp_ring_init(struct wisp_ring *ring, struct wisp_cpu_header *memory,
 /* Writes markers or starts a sub-buffer, so that @size bytes can follow, as @tid's at @now. */
 enum wisp_ring_state wisp_ring_prepare(struct wisp_ring *ring, u64 now, u32 tid, size_t size);
 
-static __always_inline bool wisp_ring_wants_reader(const struct wisp_ring *ring)
+static __always_inline bool wisp_reader_is_due(const struct wisp_ring_header *header,
+					       const struct wisp_reader_position *reader)
 {
-	return READ_ONCE(ring->reader->wake_at) - 1 < READ_ONCE(ring->header->head);
+	return READ_ONCE(reader->wake_at) - 1 < READ_ONCE(header->head);
 }
 
 static __always_inline bool wisp_ring_is_ready(const struct wisp_ring *ring, u64 now, size_t size)

@@ -42,7 +42,7 @@ enum wisp_command {
 	WISP_CMD_BIND_CPU,
 	/* FD, ID, PROBE, [ALL_TASKS, FILTER, FILTER_STRINGS], and what the kind of probe needs */
 	WISP_CMD_ENABLE,
-	/* FD, ID, [WAIT] */
+	/* FD, ID, [WAIT]. Up to 64 probes can share an id, and this disables them all. */
 	WISP_CMD_DISABLE,
 	/* FD. Enabled events are written from START to STOP; none is under way after STOP. */
 	WISP_CMD_START,
