@@ -6,7 +6,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "wisp needs a little-endian machine");
 
-static void *checked(void *memory)
+void *must_have(void *memory)
 {
 	if (!memory) {
 		fputs("wisp: out of memory\n", stderr);
@@ -17,17 +17,17 @@ static void *checked(void *memory)
 
 void *xmalloc(size_t size)
 {
-	return checked(malloc(size ?: 1));
+	return must_have(malloc(size ?: 1));
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-	return checked(calloc(count ?: 1, size ?: 1));
+	return must_have(calloc(count ?: 1, size ?: 1));
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
-	return checked(reallocarray(old, count ?: 1, size ?: 1));
+	return must_have(reallocarray(old, count ?: 1, size ?: 1));
 }
 
 void *xmemdup(const void *from, size_t size)
@@ -39,12 +39,12 @@ void *xmemdup(const void *from, size_t size)
 
 char *xstrdup(const char *text)
 {
-	return checked(strdup(text));
+	return must_have(strdup(text));
 }
 
 char *xstrndup(const char *text, size_t length)
 {
-	return checked(strndup(text, length));
+	return must_have(strndup(text, length));
 }
 
 char *xasprintf(const char *format, ...)
@@ -56,5 +56,5 @@ char *xasprintf(const char *format, ...)
 	if (vasprintf(&text, format, args) < 0)
 		text = NULL;
 	va_end(args);
-	return checked(text);
+	return must_have(text);
 }

@@ -53,6 +53,9 @@ static inline u64 load_u64(const void *from)
 	return value;
 }
 
+/* Returns @memory, which something has just allocated, unless that failed. */
+void *must_have(void *memory);
+
 void *xmalloc(size_t size);
 void *xcalloc(size_t count, size_t size);
 void *xreallocarray(void *old, size_t count, size_t size);

@@ -16,6 +16,9 @@ void module_close(struct module *module);
 
 const char *module_release(const struct module *module);
 
+/* For the rest of this folder. */
+struct link *module_link(struct module *module);
+
 /* The compiled probes, good until module_close(). */
 const struct compiled_probe *module_probes(struct module *module, u32 *count);
 

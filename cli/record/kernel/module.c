@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <fcntl.h>
+#include <netlink/genl/genl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <wisp/release.h>
+
+#include "record/kernel/link.h"
+#include "record/kernel/source.h"
+#include "util/log.h"
+
+struct module {
+	struct link link;
+	u32 abi_version;
+	char *release;
+	ARRAY(struct compiled_probe) probes;
+};
+
+/* Returns modprobe's exit status. /sbin is often not on the PATH that sudo leaves. */
+static int run_modprobe(char *option)
+{
+	char *argv[] = { "modprobe", "-q", option, "wisp", NULL };
+	int status = -1;
+	pid_t child;
+
+	if (posix_spawn(&child, "/sbin/modprobe", NULL, NULL, argv, environ) &&
+	    posix_spawnp(&child, argv[0], NULL, NULL, argv, environ))
+		return -1;
+	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	return status;
+}
+
+static void explain_privilege(const char *reason)
+{
+	log_error("cannot trace the kernel: %s.\n"
+		  "Run the same command under sudo, or add --no-kernel to record only your programs.",
+		  reason);
+}
+
+static void explain_absence(void)
+{
+	struct utsname kernel = {};
+
+	uname(&kernel);
+	if (!run_modprobe("--dry-run"))
+		log_error("the wisp module is installed, but not loaded.\n"
+			  "Load it with 'sudo modprobe wisp'; if that fails, 'wisp doctor' says why.");
+	else
+		log_error("the wisp module is not installed for this kernel (%s).\n"
+			  "Install it with 'sudo make install' in wisp's source folder, or load it once with\n"
+			  "'make && sudo insmod build/%s/wisp.ko'.\n"
+			  "With --no-kernel, wisp records applications without it.",
+			  kernel.release, kernel.release);
+}
+
+static void explain(const struct module *module, int err)
+{
+	if (err == -ENOENT)
+		explain_absence();
+	else if (err == -EPERM && strstr(module->link.error, "locked down"))
+		log_error("cannot trace the kernel: it is locked down for confidentiality.\n"
+			  "Boot with lockdown=integrity, or add --no-kernel to record only your programs.");
+	else if (err == -EPERM)
+		explain_privilege(module->link.error);
+	else if (err == -EPROTO)
+		log_error("the loaded module (%s) is older than this tool (" WISP_RELEASE ").\n"
+			  "Upgrade the module, then run 'sudo rmmod wisp' so that the new one is loaded.",
+			  module->release ?: "unknown");
+	else
+		log_error("cannot reach the wisp module: %s; 'wisp doctor' may say why",
+			  strerror(-err));
+}
+
+static void take_version(void *context, struct nlmsghdr *message, struct nlattr **attrs)
+{
+	struct module *module = context;
+
+	if (!attrs[WISP_A_ABI_VERSION] || !attrs[WISP_A_RELEASE] || module->release)
+		return;
+	module->abi_version = nla_get_u32(attrs[WISP_A_ABI_VERSION]);
+	module->release = xstrdup(nla_get_string(attrs[WISP_A_RELEASE]));
+}
+
+static void take_probe(void *context, struct nlmsghdr *message, struct nlattr **attrs)
+{
+	ARRAY(struct wisp_probe_field) fields = {};
+	struct module *module = context;
+	struct nlattr *attr;
+	int left;
+
+	if (!attrs[WISP_A_NAME])
+		return;
+	nlmsg_for_each_attr(attr, message, GENL_HDRLEN, left) {
+		if (nla_type(attr) == WISP_A_FIELD)
+			nla_memcpy(array_append(&fields), attr, sizeof(*fields.items));
+	}
+	*array_append(&module->probes) = (struct compiled_probe){
+		.name = xstrdup(nla_get_string(attrs[WISP_A_NAME])),
+		.fields = fields.items,
+		.field_count = fields.count,
+	};
+}
+
+static int connect_module(struct module *module, bool load)
+{
+	struct link *link = &module->link;
+	int err = link_open(link);
+
+	if (err == -ENOENT && load && !geteuid() && !run_modprobe("--"))
+		err = link_open(link);
+	if (err)
+		return err;
+	err = link_ask(link, link_request(link, WISP_CMD_GET_VERSION), take_version, module);
+	if (err)
+		return err;
+	/* A newer module only adds to the interface. */
+	if (module->abi_version < WISP_ABI_VERSION)
+		return -EPROTO;
+	return link_ask(link, link_request(link, WISP_CMD_GET_PROBES), take_probe, module);
+}
+
+struct module *module_open(bool load, bool quiet)
+{
+	struct module *module = xcalloc(1, sizeof(*module));
+	int err = connect_module(module, load);
+
+	if (!err)
+		return module;
+	if (!quiet && err == -ENOENT && geteuid())
+		explain_privilege("that needs root");
+	else if (!quiet)
+		explain(module, err);
+	module_close(module);
+	errno = -err;
+	return NULL;
+}
+
+void module_close(struct module *module)
+{
+	if (!module)
+		return;
+	link_close(&module->link);
+	array_for_each(probe, &module->probes) {
+		free(probe->name);
+		free(probe->fields);
+	}
+	array_free(&module->probes);
+	free(module->release);
+	free(module);
+}
+
+const char *module_release(const struct module *module)
+{
+	return module->release;
+}
+
+struct link *module_link(struct module *module)
+{
+	return &module->link;
+}
+
+const char *module_error(const struct module *module)
+{
+	return module->link.error;
+}
+
+const struct compiled_probe *module_probes(struct module *module, u32 *count)
+{
+	*count = module->probes.count;
+	return module->probes.items;
+}
+
+/* "name+0x10/0x40 [module]", or a bare number. */
+static void take_symbol(void *context, struct nlmsghdr *message, struct nlattr **attrs)
+{
+	const char *text = attrs[WISP_A_NAME] ? nla_get_string(attrs[WISP_A_NAME]) : "";
+	const char *plus = strchr(text, '+');
+	struct symbol *symbol = context;
+	char *end;
+
+	if (!plus)
+		return;
+	symbol->start -= strtoull(plus + 1, &end, 16);
+	symbol->size = *end == '/' ? strtoull(end + 1, NULL, 16) : 1;
+	symbol->name = xstrndup(text, plus - text);
+}
+
+bool module_resolve(struct module *module, u64 address, struct symbol *symbol)
+{
+	struct nl_msg *request = link_request(&module->link, WISP_CMD_RESOLVE);
+
+	*symbol = (struct symbol){ .start = address };
+	nla_put_u64(request, WISP_A_ADDRESS, address);
+	link_ask(&module->link, request, take_symbol, symbol);
+	return symbol->name;
+}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "record/kernel/ring_snapshot.h"
+
+struct ring_copy {
+	struct ring_stream stream;
+	ARRAY(struct wisp_ring_piece) pieces;
+	u8 *records;
+};
+
+static struct ring_stream from_the_start(const struct ring_stream *stream)
+{
+	struct ring_stream fresh = { stream->reader, stream->formats, stream->cpu, 0, 0, 0, 0, 0 };
+
+	fresh.reader.sequence = WISP_FIRST_SEQUENCE;
+	fresh.reader.offset = 0;
+	return fresh;
+}
+
+static void copy_ring(struct ring_copy *copy)
+{
+	struct wisp_ring_reader *reader = &copy->stream.reader;
+	u64 until = wisp_ring_head(reader);
+	struct wisp_ring_piece piece = { .last = true };
+	u8 *to = copy->records;
+
+	while (piece.last && wisp_ring_read(reader, until, to, &piece)) {
+		wisp_ring_consume(reader, &piece);
+		*array_append(&copy->pieces) = piece;
+		to += piece.size;
+	}
+}
+
+/* Faults the memory in first, so that the copying itself outruns any writer. */
+static u8 *make_room(const struct wisp_ring_reader *reader)
+{
+	u64 used = wisp_ring_head(reader) + 1 - WISP_FIRST_SEQUENCE;
+	size_t subbuf_size = reader->header->subbuf_size;
+	volatile u8 *room = xcalloc(reader->header->subbuf_count, subbuf_size);
+
+	used = min_u64(used, reader->header->subbuf_count);
+	for (size_t i = 0; i < used * subbuf_size; i += 4096)
+		room[i] = 0;
+	return (u8 *)room;
+}
+
+/* The time from which the copy lacks nothing. */
+static u64 whole_since(const struct ring_copy *copy)
+{
+	u64 sequence = WISP_FIRST_SEQUENCE, since = 0;
+
+	array_for_each(piece, &copy->pieces) {
+		if (piece->subbuf.sequence != sequence)
+			since = piece->subbuf.time;
+		sequence = piece->subbuf.sequence + 1;
+	}
+	return since;
+}
+
+u64 ring_snapshot(const cpu_buffers *buffers, struct sink *sink)
+{
+	ARRAY(struct ring_copy) copies = {};
+	u64 earliest = ~0ULL, since = 0;
+
+	array_for_each(buffer, buffers) {
+		for (u32 depth = 0; depth < (*buffer)->stream_count; depth++) {
+			struct ring_copy *copy = array_append(&copies);
+
+			copy->stream = from_the_start(&(*buffer)->streams[depth]);
+			copy->records = make_room(&copy->stream.reader);
+		}
+	}
+	/* All are copied before any goes to the sink, which may be slow. */
+	array_for_each(copy, &copies) {
+		copy_ring(copy);
+		if (copy->pieces.count)
+			earliest = min_u64(earliest, copy->pieces.items[0].subbuf.time);
+		since = max_u64(since, whole_since(copy));
+	}
+	array_for_each(copy, &copies) {
+		/* What was overwritten may be a week old, but the file begins here. */
+		copy->stream.time = earliest;
+		array_for_each(piece, &copy->pieces)
+			ring_stream_pass(&copy->stream, piece, sink);
+		array_free(&copy->pieces);
+		free(copy->records);
+	}
+	array_free(&copies);
+
+	array_for_each(buffer, buffers) {
+		struct gap refusals = cpu_buffer_refusals(*buffer, 0, earliest);
+
+		if (refusals.count && refusals.to >= earliest)
+			sink->gap(sink, &refusals);
+	}
+	return since;
+}
+
+u64 ring_snapshot_oldest(const cpu_buffers *buffers)
+{
+	u64 oldest = ~0ULL;
+
+	array_for_each(each, buffers) {
+		const struct cpu_buffer *buffer = *each;
+		struct wisp_ring_piece piece;
+		struct ring_stream stream;
+
+		if (!buffer->stream_count)
+			continue;
+		stream = from_the_start(&buffer->streams[0]);
+		if (wisp_ring_read(&stream.reader, ~0ULL, buffer->copy, &piece))
+			oldest = min_u64(oldest, piece.subbuf.time);
+	}
+	return oldest == ~0ULL ? 0 : oldest;
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "record/kernel/ring_stream.h"
+#include "trace/cursor.h"
+
+static void pass_gap(const struct ring_stream *stream, enum gap_kind kind, u64 from, u64 to,
+		     u64 count, struct sink *sink)
+{
+	sink->gap(sink, &(struct gap){ .kind = kind,
+				       .source = SOURCE_KERNEL,
+				       .cpu = stream->cpu,
+				       .from = min_u64(from, to),
+				       .to = to,
+				       .count = count });
+}
+
+static void pass_losses(struct ring_stream *stream, const struct wisp_ring_losses *losses,
+			struct sink *sink)
+{
+	if (losses->count <= stream->lost)
+		return;
+	/* A run of losses that was still going on last time is taken up where it was left. */
+	pass_gap(stream, GAP_LOST, max_u64(losses->from, stream->lost_until), losses->to,
+		 losses->count - stream->lost, sink);
+	stream->lost = losses->count;
+	stream->lost_until = losses->to;
+}
+
+static void begin_subbuf(struct ring_stream *stream, const struct wisp_subbuf *subbuf,
+			 struct sink *sink)
+{
+	struct wisp_ring_losses losses = { subbuf->lost, subbuf->lost_from, subbuf->lost_to };
+
+	if (subbuf->written > stream->written)
+		pass_gap(stream, GAP_OVERWRITTEN, stream->time, subbuf->time,
+			 subbuf->written - stream->written, sink);
+	pass_losses(stream, &losses, sink);
+	stream->written = subbuf->written;
+	stream->time = subbuf->time;
+	stream->tid = subbuf->tid;
+}
+
+/* Counts the events in @block, and learns what the records after it will decode from. */
+static u64 walk(struct ring_stream *stream, const struct data_block *block)
+{
+	struct cursor cursor;
+	struct record record;
+	u64 count = 0;
+
+	cursor_init(&cursor, block, stream->formats);
+	while (cursor_next(&cursor, &record) > 0)
+		count++;
+	stream->time = cursor.time;
+	stream->tid = cursor.tid;
+	return count;
+}
+
+void ring_stream_pass(struct ring_stream *stream, const struct wisp_ring_piece *piece,
+		      struct sink *sink)
+{
+	struct data_block block;
+	u64 count;
+
+	if (!piece->offset)
+		begin_subbuf(stream, &piece->subbuf, sink);
+	block = (struct data_block){
+		.source = SOURCE_KERNEL,
+		.cpu = stream->cpu,
+		.tid = stream->tid,
+		.time = stream->time,
+		.records = piece->records,
+		.size = piece->size,
+	};
+	/* When it is busy, the recorder gets full sub-buffers, and need not look inside them. */
+	if (piece->last && !stream->reader.header->overwrite)
+		count = piece->written_after - stream->written;
+	else
+		count = walk(stream, &block);
+	stream->written += count;
+	if (count)
+		sink->data(sink, &block, count);
+}
+
+void ring_stream_drain(struct ring_stream *stream, bool partial, u8 *copy, struct sink *sink)
+{
+	/* A fixed end, or a writer that is faster than the sink would keep us here. */
+	u64 until = wisp_ring_head(&stream->reader) - !partial;
+	struct wisp_ring_losses losses;
+	struct wisp_ring_piece piece;
+
+	while (wisp_ring_read(&stream->reader, until, copy, &piece)) {
+		ring_stream_pass(stream, &piece, sink);
+		wisp_ring_consume(&stream->reader, &piece);
+		if (!piece.last)
+			break;
+	}
+	if (partial && wisp_ring_read_losses(&stream->reader, &losses))
+		pass_losses(stream, &losses, sink);
+}

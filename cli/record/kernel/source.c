@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <fcntl.h>
+#include <netlink/genl/genl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "record/kernel/drainers.h"
+#include "record/kernel/ring_snapshot.h"
+#include "record/kernel/source.h"
+#include "util/log.h"
+#include "util/text.h"
+
+#define MAX_PIDS 16000
+
+struct kernel_source {
+	struct kernel_options options;
+	struct link *link;
+	struct link news; /* the socket that created the recording */
+	int fd;
+	struct cpu_list mapped;
+	cpu_buffers buffers;
+	struct task_feed tasks;
+	struct drainers drainers;
+	u64 tasks_lost;
+};
+
+static struct nl_msg *request_about(const struct kernel_source *source, enum wisp_command command)
+{
+	struct nl_msg *request = link_request(source->link, command);
+
+	nla_put_u32(request, WISP_A_FD, source->fd);
+	return request;
+}
+
+static void put_flag(struct nl_msg *request, enum wisp_attribute type, bool set)
+{
+	if (set)
+		nla_put_flag(request, type);
+}
+
+static void put_bytes(struct nl_msg *request, enum wisp_attribute type, const void *bytes,
+		      size_t size)
+{
+	if (size)
+		nla_put(request, type, (int)size, bytes);
+}
+
+static void explain_creation(const struct kernel_source *source, int err)
+{
+	const char *advice = "'wisp doctor' may say why";
+
+	if (err == -ENOMEM || err == -ERANGE)
+		advice = "Choose another size with -b, or fewer CPUs with -C";
+	else if (err == -EBUSY)
+		advice = "'wisp status' lists those in the background, and 'wisp stop' ends one";
+	else if (err == -ESRCH)
+		advice = "Check the argument of -p";
+	else if (err == -ENODEV)
+		advice = "Check the argument of -C";
+	else if (err == -EBADF && source->options.cgroup)
+		advice = "Give --cgroup a directory under /sys/fs/cgroup";
+	log_error("cannot start recording with %s a CPU: %s.\n%s.",
+		  human_size(source->options.buffer_size).text, source->news.error, advice);
+}
+
+static int create_recording(struct kernel_source *source, int cgroup_fd)
+{
+	const struct kernel_options *options = &source->options;
+	struct nl_msg *request = request_about(source, WISP_CMD_CREATE);
+	int err;
+
+	nla_put_u64(request, WISP_A_BUFFER_SIZE, options->buffer_size);
+	nla_put_u32(request, WISP_A_CONTEXT, options->context);
+	put_flag(request, WISP_A_OVERWRITE, options->overwrite);
+	put_flag(request, WISP_A_MONOTONIC, options->clock == TRACE_CLOCK_MONOTONIC);
+	put_flag(request, WISP_A_FOLLOW, options->follow);
+	put_bytes(request, WISP_A_CPUS, options->cpus, options->cpus ? sizeof(*options->cpus) : 0);
+	put_bytes(request, WISP_A_PIDS, options->pids, options->pid_count * sizeof(pid_t));
+	if (cgroup_fd >= 0)
+		nla_put_u32(request, WISP_A_CGROUP_FD, cgroup_fd);
+	err = link_ask(&source->news, request, NULL, NULL);
+	if (err)
+		explain_creation(source, err);
+	return err;
+}
+
+static int open_recording(struct kernel_source *source)
+{
+	const char *cgroup = source->options.cgroup;
+	int cgroup_fd = -1, err;
+
+	if (source->options.pid_count > MAX_PIDS) {
+		log_error("-p takes at most %d processes; use --cgroup for more", MAX_PIDS);
+		return -E2BIG;
+	}
+	source->fd = open_device();
+	err = source->fd < 0 ? source->fd : link_open(&source->news);
+	if (err) {
+		log_error("cannot open /dev/" WISP_DEVICE_NAME ": %s.\n"
+			  "In a container, pass the device in, as with --device /dev/" WISP_DEVICE_NAME ".",
+			  strerror(-err));
+		return err;
+	}
+	if (cgroup)
+		cgroup_fd = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (cgroup && cgroup_fd < 0) {
+		log_error("cannot open the cgroup %s: %m; name a directory under /sys/fs/cgroup", cgroup);
+		return -ENOENT;
+	}
+	err = create_recording(source, cgroup_fd);
+	if (cgroup_fd >= 0)
+		close(cgroup_fd);
+	return err;
+}
+
+static int add_cpu(struct kernel_source *source, u32 cpu)
+{
+	struct cpu_buffer *buffer;
+	int err;
+
+	if (cpu >= MAX_CPUS || cpu_list_has(&source->mapped, cpu))
+		return 0;
+	buffer = cpu_buffer_map(source->link, source->fd, cpu, source->options.formats);
+	if (!buffer) {
+		err = -errno;
+		log_error("CPU %u cannot be recorded: %s; try a smaller -b", cpu, source->link->error);
+		return err;
+	}
+	cpu_list_add(&source->mapped, cpu);
+	*array_append(&source->buffers) = buffer;
+	task_feed_add(&source->tasks, &buffer->tasks);
+	err = drainers_add(&source->drainers, buffer);
+	if (err)
+		log_error("cannot start a thread to drain CPU %u: %s", cpu, strerror(-err));
+	return err;
+}
+
+static int add_online_cpus(struct kernel_source *source)
+{
+	struct cpu_list online;
+	int err = cpu_list_read(&online, "online");
+
+	if (err)
+		log_error("cannot list the CPUs: %s; mount sysfs on /sys", strerror(-err));
+	for_each_cpu(cpu, &online)
+		err = err ?: add_cpu(source, cpu);
+	return err;
+}
+
+/* Each CPU takes a descriptor, and the usual soft limit is 1024. */
+static void allow_descriptors(void)
+{
+	rlim_t wanted = 2 * (rlim_t)sysconf(_SC_NPROCESSORS_CONF) + 256;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= wanted)
+		return;
+	limit.rlim_cur = min_u64(wanted, limit.rlim_max);
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+struct kernel_source *kernel_source_new(struct module *module, const struct kernel_options *options)
+{
+	struct kernel_source *source = xcalloc(1, sizeof(*source));
+
+	source->options = *options;
+	source->link = module_link(module);
+	source->fd = -1;
+	task_feed_init(&source->tasks, options->sink);
+	source->drainers.tasks = &source->tasks;
+	source->drainers.sink = options->overwrite ? NULL : options->sink;
+	allow_descriptors();
+	if (!open_recording(source) && !add_online_cpus(source))
+		return source;
+	kernel_source_free(source);
+	return NULL;
+}
+
+void kernel_source_free(struct kernel_source *source)
+{
+	if (!source)
+		return;
+	drainers_stop(&source->drainers);
+	array_for_each(buffer, &source->buffers)
+		cpu_buffer_unmap(*buffer);
+	array_free(&source->buffers);
+	task_feed_free(&source->tasks);
+	if (source->fd >= 0)
+		close(source->fd);
+	link_close(&source->news);
+	free(source);
+}
+
+int kernel_source_start(struct kernel_source *source)
+{
+	int err = task_feed_list_all(&source->tasks, source->link, source->fd);
+
+	err = err ?: link_ask(source->link, request_about(source, WISP_CMD_START), NULL, NULL);
+	if (err)
+		log_error("cannot start recording: %s", source->link->error);
+	return err;
+}
+
+int kernel_source_stop(struct kernel_source *source)
+{
+	int err = link_ask(source->link, request_about(source, WISP_CMD_STOP), NULL, NULL);
+
+	if (err)
+		log_error("cannot stop recording: %s", source->link->error);
+	/* A CPU that has only just come online has events too. */
+	kernel_source_read_news(source, &(struct kernel_news){});
+	drainers_stop(&source->drainers);
+	return err;
+}
+
+int kernel_source_enable(struct kernel_source *source, const struct probe_plan *plan, u16 id)
+{
+	struct nl_msg *request = request_about(source, WISP_CMD_ENABLE);
+	const size_t insn_size = sizeof(struct wisp_insn);
+
+	nla_put_u16(request, WISP_A_ID, id);
+	nla_put_u32(request, WISP_A_PROBE, plan->kind);
+	if (plan->name)
+		nla_put_string(request, WISP_A_NAME, plan->name);
+	nla_put_u64(request, WISP_A_CONFIG, plan->config);
+	nla_put_u64(request, WISP_A_PERIOD, plan->period);
+	nla_put_u32(request, WISP_A_ARG_COUNT, plan->arg_count);
+	nla_put_u32(request, WISP_A_STRING_ARGS, plan->string_args);
+	put_flag(request, WISP_A_COMPAT, plan->compat);
+	put_flag(request, WISP_A_ALL_TASKS, plan->all_tasks);
+	put_bytes(request, WISP_A_FILTER, plan->filter.insns, plan->filter.insn_count * insn_size);
+	put_bytes(request, WISP_A_FILTER_STRINGS, plan->filter.strings, plan->filter.strings_size);
+	put_bytes(request, WISP_A_CAPTURE, plan->capture.insns, plan->capture.insn_count * insn_size);
+	return link_ask(source->link, request, NULL, NULL);
+}
+
+int kernel_source_disable(struct kernel_source *source, u16 id, bool wait)
+{
+	struct nl_msg *request = request_about(source, WISP_CMD_DISABLE);
+
+	nla_put_u16(request, WISP_A_ID, id);
+	put_flag(request, WISP_A_WAIT, wait);
+	return link_ask(source->link, request, NULL, NULL);
+}
+
+int kernel_source_news_fd(const struct kernel_source *source)
+{
+	return nl_socket_get_fd(source->news.socket);
+}
+
+struct news_reader {
+	struct kernel_source *source;
+	const struct kernel_news *news;
+};
+
+static void take_news(void *context, struct nlmsghdr *message, struct nlattr **attrs)
+{
+	const struct news_reader *reader = context;
+	const struct kernel_news *news = reader->news;
+	u8 command = genlmsg_hdr(message)->cmd;
+
+	if (command == WISP_CMD_CPU_ADDED && attrs[WISP_A_CPU])
+		add_cpu(reader->source, nla_get_u32(attrs[WISP_A_CPU]));
+	else if (command == WISP_CMD_MODULE_LOADED && attrs[WISP_A_NAME] && news->module_loaded)
+		news->module_loaded(news->context, nla_get_string(attrs[WISP_A_NAME]));
+	else if (command == WISP_CMD_EVENT_GONE && attrs[WISP_A_ID] && news->event_gone)
+		news->event_gone(news->context, nla_get_u16(attrs[WISP_A_ID]));
+}
+
+void kernel_source_read_news(struct kernel_source *source, const struct kernel_news *news)
+{
+	if (link_read_news(&source->news, take_news, &(struct news_reader){ source, news }))
+		add_online_cpus(source);
+}
+
+void kernel_source_drain(struct kernel_source *source)
+{
+	u64 lost = task_feed_drain(&source->tasks);
+
+	/* The tasks that still live can be asked for again. */
+	if (lost != source->tasks_lost) {
+		if (!source->tasks_lost)
+			log_warning("the recorder fell behind, and some short-lived tasks will have no name");
+		task_feed_list_all(&source->tasks, source->link, source->fd);
+		source->tasks_lost = lost;
+	}
+	if (!source->options.overwrite)
+		kernel_source_follow(source, source->options.sink);
+}
+
+void kernel_source_follow(struct kernel_source *source, struct sink *sink)
+{
+	array_for_each(buffer, &source->buffers)
+		cpu_buffer_drain(*buffer, true, sink);
+}
+
+u64 kernel_source_snapshot(struct kernel_source *source, struct sink *sink)
+{
+	return ring_snapshot(&source->buffers, sink);
+}
+
+u64 kernel_source_oldest(struct kernel_source *source)
+{
+	return ring_snapshot_oldest(&source->buffers);
+}
