@@ -47,10 +47,10 @@ void wisp_hotplug_prepare(struct wisp_recording *recording)
 
 int wisp_hotplug_attach(struct wisp_recording *recording)
 {
-	int err = cpuhp_state_add_instance_nocalls_cpuslocked(preparing_state,
+	int err = cpuhp_state_add_instance_nocalls(preparing_state,
 							      &recording->preparing_link);
 
-	return err ?: cpuhp_state_add_instance_nocalls_cpuslocked(online_state,
+	return err ?: cpuhp_state_add_instance_nocalls(online_state,
 								  &recording->online_link);
 }
 

@@ -6,7 +6,6 @@
 #include "recording.h"
 
 void wisp_hotplug_prepare(struct wisp_recording *recording);
-/* Call with the CPU hotplug lock held. */
 int wisp_hotplug_attach(struct wisp_recording *recording);
 /* Undoes as much as was done. Call without wisp_lock. */
 void wisp_hotplug_detach(struct wisp_recording *recording);

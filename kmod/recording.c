@@ -70,11 +70,12 @@ int wisp_recording_add_cpu(struct wisp_recording *recording, unsigned int cpu_nu
 static int add_online_cpus(struct wisp_recording *recording)
 {
 	unsigned int cpu;
-	int err = -ENOMEM;
+	int err;
 
+	if (!memory_allows(recording, cpumask_weight_and(cpu_online_mask, recording->wanted_cpus)))
+		return -ENOMEM;
+	err = wisp_hotplug_attach(recording);
 	cpus_read_lock();
-	if (memory_allows(recording, cpumask_weight_and(cpu_online_mask, recording->wanted_cpus)))
-		err = wisp_hotplug_attach(recording);
 	for_each_online_cpu(cpu)
 		err = err ?: wisp_recording_add_cpu(recording, cpu);
 	cpus_read_unlock();

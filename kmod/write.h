@@ -12,6 +12,7 @@
 #include "clock.h"
 #include "event.h"
 
+/* Initialize it to {}: left to CONFIG_INIT_STACK_ALL_ZERO, it would be kept in memory. */
 struct wisp_write {
 	struct wisp_cpu *cpu;
 	struct wisp_ring *ring;
@@ -129,16 +130,16 @@ static __always_inline bool wisp_write_begin(const struct wisp_event *event,
 					     struct wisp_write *write, struct wisp_hit hit,
 					     bool is_long)
 {
-	struct wisp_write slow_write;
-	struct wisp_hit slow_hit;
+	if (unlikely(!READ_ONCE(event->plain) ||
+		     !wisp_write_try(event, write, hit.max_size, is_long))) {
+		/* Only these copies have their address taken, so the fast path's stay in registers. */
+		struct wisp_hit slow_hit = hit;
+		struct wisp_write slow_write = {};
 
-	if (likely(READ_ONCE(event->plain)) && wisp_write_try(event, write, hit.max_size, is_long))
-		return true;
-	/* Only these copies have their address taken, so the fast path's stay in registers. */
-	slow_hit = hit;
-	if (!wisp_write_slowly(event, &slow_write, &slow_hit))
-		return false;
-	*write = slow_write;
+		if (!wisp_write_slowly(event, &slow_write, &slow_hit))
+			return false;
+		*write = slow_write;
+	}
 	return true;
 }
 

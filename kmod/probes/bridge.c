@@ -12,7 +12,7 @@ static __wisp_write_path void on_record(struct perf_event *counter, struct perf_
 	const struct perf_raw_frag *raw = &data->raw->frag;
 	u32 size = raw->size - WISP_BRIDGE_SKIP;
 	struct wisp_hit hit = { raw->data + WISP_BRIDGE_SKIP, size, size, instruction_pointer(regs) };
-	struct wisp_write write;
+	struct wisp_write write = {};
 
 	if (!wisp_write_begin(event, &write, hit, true))
 		return;
@@ -30,7 +30,7 @@ static __wisp_write_path void on_count(struct perf_event *counter, struct perf_s
 	};
 	struct wisp_hit hit = { &record, sizeof(record), sizeof(record), record.ip };
 	bool is_long = !wisp_event_has_short_id(event);
-	struct wisp_write write;
+	struct wisp_write write = {};
 
 	if (!wisp_write_begin(event, &write, hit, is_long))
 		return;

@@ -43,7 +43,7 @@ __wisp_write_path void wisp_compiled_write(const struct wisp_event *event, const
 	const struct wisp_probe_field *end = probe->fields + probe->field_count;
 	bool is_long = !wisp_event_has_short_id(event);
 	const u64 *slot = slots;
-	struct wisp_write write;
+	struct wisp_write write = {};
 	u8 *to;
 
 	if (!wisp_write_begin(event, &write,

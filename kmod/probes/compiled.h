@@ -84,7 +84,7 @@ static __always_inline bool wisp_compiled_try(const struct wisp_event *event,
 					      const u64 *slots, struct task_struct *next_task)
 {
 	size_t size = wisp_put_integers(NULL, fields, count, slots, true);
-	struct wisp_write write;
+	struct wisp_write write = {};
 
 	if (wisp_has_strings(fields, count) || !wisp_write_try(event, &write, size, false))
 		return false;

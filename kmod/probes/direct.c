@@ -8,7 +8,7 @@ static noinline __wisp_write_path void run_capture(const struct wisp_event *even
 	struct wisp_program_input input = { slots, event->direct.slots_size };
 	struct wisp_hit hit = { slots, input.size, event->direct.max_size };
 	bool is_long = !wisp_event_has_short_id(event);
-	struct wisp_write write;
+	struct wisp_write write = {};
 
 	if (wisp_rejects_quickly(event, slots) || !wisp_write_begin(event, &write, hit, is_long))
 		return;
@@ -22,7 +22,7 @@ static __wisp_write_path void hit(const struct wisp_event *event, const u64 *slo
 {
 	const struct wisp_direct_copy *copy = event->direct.copies;
 	const struct wisp_direct_copy *end = copy + event->direct.copy_count;
-	struct wisp_write write;
+	struct wisp_write write = {};
 	u8 *to;
 
 	if (copy == end || !READ_ONCE(event->plain) ||

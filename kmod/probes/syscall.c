@@ -47,7 +47,7 @@ static __always_inline void write_call(const struct wisp_event *event, const u64
 				       u32 slot_count, u32 value_count)
 {
 	struct wisp_hit hit = { slots, slot_count * sizeof(u64), event->syscall.max_size };
-	struct wisp_write write;
+	struct wisp_write write = {};
 	u8 *to;
 
 	if (unlikely(!READ_ONCE(event->plain)) && wisp_rejects_quickly(event, slots))

@@ -2,6 +2,7 @@
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "record/kernel/link.h"
 
