@@ -32,7 +32,7 @@ static inline void *array_make_room(void *items, size_t count, size_t *capacity,
 	})
 
 #define array_for_each(item, array) \
-	for (typeof(&(array)->items[0]) item = (array)->items; \
+	for (typeof(*(array)->items) *item = (array)->items; \
 	     item && item < (array)->items + (array)->count; item++)
 
 #define array_free(array)                       \
