@@ -36,8 +36,10 @@ static void compress_block(struct trace_compressor *compressor, struct buffer *o
 
 	header.packing = PACKING_ZSTD;
 	start = frame_begin(out, header, head);
-	size = ZSTD_compressCCtx(compressor->zstd, buffer_room(out, header.body_size),
-				 header.body_size, body, header.body_size, LEVEL);
+	size = header.type == BLOCK_WATERMARK ?
+		       (size_t)-1 :
+		       ZSTD_compressCCtx(compressor->zstd, buffer_room(out, header.body_size),
+					 header.body_size, body, header.body_size, LEVEL);
 	if (ZSTD_isError(size)) {
 		out->size = start;
 		header.packing = PACKING_NONE;

@@ -37,7 +37,9 @@ struct event {
 	const struct wisp_context_record *context; /* or NULL */
 	/*
 	 * Set for wisp:lost, wisp:overwritten and wisp:damaged, which come at the gap's start.
-	 * Its times are nanoseconds, and its ids are raw_tgid and raw_tid.
+	 * Its times are nanoseconds, and its ids are raw_tgid and raw_tid. A gap that was told of
+	 * too late has EVENT_LATE, and starts before the event's time. Damage of the kernel's with
+	 * NO_CPU may have cost any events, those of applications too.
 	 */
 	const struct gap *gap;
 };
@@ -51,6 +53,12 @@ struct stream_totals {
 	u64 late;
 	u64 first_time;
 	u64 last_time;
+	u32 files;
+	u64 file_bytes;
+	u64 record_bytes; /* in data blocks, uncompressed */
+	bool compressed;
+	u32 clock_steps;
+	bool clock_untrusted;
 };
 
 struct stream_hooks {
@@ -67,7 +75,10 @@ struct stream_hooks {
 
 struct stream;
 
-/* With no paths, trace.wisp; "-" is standard input. Says why if it returns NULL. */
+/*
+ * With no paths, trace.wisp; "-" is standard input. Says why if it returns NULL. It reads up to
+ * the first watermark, but calls no hook other than idle(). @hooks may be NULL.
+ */
 struct stream *stream_open(char *const *paths, int count, const struct stream_hooks *hooks);
 void stream_close(struct stream *stream);
 
@@ -79,6 +90,10 @@ bool stream_rereadable(const struct stream *stream);
 const struct recording_info *stream_info(const struct stream *stream);
 const struct snapshot_info *stream_snapshot(const struct stream *stream); /* or NULL */
 const struct stream_totals *stream_totals(const struct stream *stream);
+
+/* The formats that have been read so far, by format_index. They last until stream_close(). */
+u32 stream_format_count(const struct stream *stream);
+const struct event_format *stream_format(const struct stream *stream, u32 index);
 
 /* The task that an id in a field of the current event names. Never NULL. */
 struct task *stream_task(struct stream *stream, u32 raw_tid, s32 cpu);
@@ -92,5 +107,8 @@ const char *event_name(struct stream *stream, const struct event *event);
 /* As shown: task names filled in, and task ids translated. */
 struct value event_value(struct stream *stream, const struct event *event,
 			 const struct field_format *field);
+/* The same for a @value that payload_next_value() gave. */
+void event_show_value(struct stream *stream, const struct event *event,
+		      const struct field_format *field, struct value *value);
 
 #endif

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <stdio.h>
+
+#include "commands/command.h"
+#include "trace/summary.h"
+
+static const struct command_option options[] = {
+	{ 256, "json", NULL, "one JSON object" },
+	{},
+};
+
+static int run(int argc, char **argv)
+{
+	struct buffer out = {};
+	struct summary summary;
+	struct stream *stream;
+	bool json = false;
+
+	while (command_next_option(&info_command, argc, argv))
+		json = true;
+	stream = stream_open(argv + optind, argc - optind, NULL);
+	if (!stream)
+		return EXIT_FAILURE;
+	summary_read(&summary, stream);
+	if (json)
+		summary_put_json(&out, &summary);
+	else
+		summary_put_text(&out, &summary);
+	fputs(buffer_string(&out), stdout);
+	buffer_free(&out);
+	summary_free(&summary);
+	stream_close(stream);
+	return EXIT_SUCCESS;
+}
+
+const struct command info_command = {
+	.name = "info",
+	.arguments = "[--json] [FILE...]",
+	.summary = "Say what a trace holds, and whether anything is missing",
+	.details = "FILE is trace.wisp unless named; - is standard input. Several files of one\n"
+		   "recording are read as one trace.\n",
+	.examples = "wisp info\n"
+		    "wisp info --json trace.wisp.*\n",
+	.options = options,
+	.run = run,
+};
