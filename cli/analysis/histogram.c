@@ -56,7 +56,8 @@ u32 histogram_bars(const struct histogram *histogram, u32 most,
 	for (u32 bucket = first - first % width; bucket <= last; bucket += width) {
 		struct histogram_bar *bar = &bars[count++];
 
-		*bar = (struct histogram_bar){ bucket_start(bucket), bucket_start(bucket + width), 0 };
+		*bar = (struct histogram_bar){ bucket_start(bucket), bucket_start(bucket + width),
+					       0 };
 		for (u32 i = 0; i < width; i++)
 			bar->count += bucket_count(histogram, bucket + i);
 	}
