@@ -3,7 +3,7 @@
 # Sources are found by wildcard, and all output goes under $(BUILD). The files in scripts/make/
 # add the other targets; "make help" lists them.
 
-VERSION := 0.1.0
+VERSION := $(shell sed -n 's/.* WISP_RELEASE "\(.*\)"/\1/p' include/uapi/wisp/release.h)
 BUILD ?= build
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory

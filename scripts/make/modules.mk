@@ -10,7 +10,8 @@ endif
 RELEASE := $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null)
 MODULE_BUILD := $(BUILD)/$(or $(RELEASE),no-headers)
 
-MODULE_SOURCES := $(call sources,Kbuild kmod lib/ring lib/program include/uapi,*)
+MODULE_FOLDERS := Kbuild kmod lib/ring lib/program include/uapi
+MODULE_SOURCES := $(call sources,$(MODULE_FOLDERS),*)
 BENCH_MODULE_FOLDERS := $(patsubst %/Kbuild,%,$(wildcard kmod/*/Kbuild))
 TEST_MODULE_FOLDERS := $(patsubst %/Kbuild,%,$(wildcard selftests/modules/*/Kbuild))
 module_stamps = $(patsubst %,$(MODULE_BUILD)/%/.built,$1)
@@ -33,7 +34,7 @@ module-links:
 	@[ -n '$(RELEASE)' ] || { echo 'No kernel headers in $(KDIR).' \
 		'Run "make deps", or name them with KDIR=.' >&2; exit 1; }
 	@mkdir -p $(MODULE_BUILD) && find $(MODULE_BUILD) -xtype l -delete
-	@for path in $(wildcard Kbuild kmod include lib/ring lib/program selftests/modules); do \
+	@for path in $(wildcard $(MODULE_FOLDERS) selftests/modules); do \
 		folder=$(MODULE_BUILD)/$$(dirname $$path); \
 		mkdir -p $$folder && cp -rsf $(CURDIR)/$$path $$folder/ || exit; \
 	done
