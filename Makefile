@@ -5,6 +5,17 @@
 
 VERSION := $(shell sed -n 's/.* WISP_RELEASE "\(.*\)"/\1/p' include/uapi/wisp/release.h)
 BUILD ?= build
+CACHE := $(or $(WISP_CACHE),$(HOME)/.cache/wisp)
+
+# CROSS=arm64 or CROSS=armhf builds against the libraries that scripts/make-root has unpacked.
+ifdef CROSS
+SYSROOT := $(CACHE)/kernels/$(CROSS)
+TRIPLET := $(if $(filter arm64,$(CROSS)),aarch64-linux-gnu,arm-linux-gnueabihf)
+CC := $(TRIPLET)-gcc --sysroot=$(SYSROOT)
+AR := $(TRIPLET)-ar
+PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(TRIPLET)/pkgconfig pkg-config
+endif
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DEFAULT_GOAL := all
@@ -28,7 +39,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
 BASE_CFLAGS := -std=gnu11 -pthread -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(WARNINGS)
 PREFIX_MAP := -ffile-prefix-map=$(CURDIR)=.
-TOOL_CFLAGS := $(BASE_CFLAGS) -DWISP_VERSION='"$(VERSION)"' \
+TOOL_CFLAGS := $(BASE_CFLAGS) \
 	$(addprefix -I,include include/uapi lib lib/native cli $(BUILD)/generated) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 TOOL_LIBS = -pthread -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm

@@ -3,11 +3,28 @@
 # Kbuild writes beside its sources, so each kernel gets a tree of links to them, in $(BUILD)/RELEASE.
 # Choose the kernel with KDIR=/path/to/headers, or by name with KERNEL=6.12.
 
+# These are not the host's: scripts/make-root and scripts/debug-kernel leave them in the cache.
+CACHED_KERNEL := $(wildcard $(addprefix $(CACHE)/kernels/,$(filter backports arm64 debug,$(KERNEL))))
+KBUILD_MAKE := $(MAKE)
+
+ifdef CACHED_KERNEL
+RELEASE := $(file <$(CACHED_KERNEL)/release)
+KDIR := $(CACHED_KERNEL)/lib/modules/$(RELEASE)/build
+else
 ifndef KDIR
 KDIR := /lib/modules/$(shell scripts/kernel-release $(KERNEL) 2>/dev/null)/build
 KDIR_IS_GUESSED := $(if $(KERNEL),,yes)
 endif
 RELEASE := $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null)
+endif
+
+ifeq ($(KERNEL),backports)
+KDIR := /lib/modules/$(RELEASE)/build
+KBUILD_MAKE := scripts/in-root --here $(CACHED_KERNEL) make $(filter -j%,$(MAKEFLAGS))
+else ifeq ($(KERNEL),arm64)
+KBUILD_MAKE += CROSS_COMPILE=aarch64-linux-gnu-
+endif
+
 MODULE_BUILD := $(BUILD)/$(or $(RELEASE),no-headers)
 
 MODULE_FOLDERS := Kbuild kmod lib/ring lib/program include/uapi
@@ -16,9 +33,9 @@ BENCH_MODULE_FOLDERS := $(patsubst %/Kbuild,%,$(wildcard kmod/*/Kbuild))
 TEST_MODULE_FOLDERS := $(patsubst %/Kbuild,%,$(wildcard selftests/modules/*/Kbuild))
 module_stamps = $(patsubst %,$(MODULE_BUILD)/%/.built,$1)
 
-# KBUILD_FLAGS go to Kbuild, as in KBUILD_FLAGS='W=1 C=1'. Our own variables must not reach it.
-kbuild = MAKEFLAGS='$(filter -j% --jobserver%,$(MAKEFLAGS))' $(MAKE) $(if $(V),V=1,-s) -C $(KDIR) \
-	M=$(abspath $1) $(if $(wildcard $(KDIR)/vmlinux),,CONFIG_DEBUG_INFO_BTF_MODULES=) \
+# KBUILD_FLAGS go to Kbuild, as in KBUILD_FLAGS='W=1 C=1'. Our own variables must not.
+kbuild = MAKEFLAGS='$(filter -j% --jobserver%,$(MAKEFLAGS))' $(KBUILD_MAKE) $(if $(V),V=1,-s) \
+	-C $(KDIR) M=$(abspath $1) $(if $(wildcard $(KDIR)/vmlinux),,CONFIG_DEBUG_INFO_BTF_MODULES=) \
 	$(KBUILD_FLAGS) modules
 
 .PHONY: modules test-modules module-links

@@ -4,7 +4,6 @@
 #	native-test-needs guest-test-needs: TARGET
 
 JOBS ?= $(shell nproc)
-CACHE := $(or $(WISP_CACHE),$(HOME)/.cache/wisp)
 
 # Unpacking the kernel's archive takes a while, so what we use of it is kept in the cache.
 KERNEL_ARCHIVE := /usr/src/linux-source-6.12.tar.xz

@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0-only OR MIT
+#
+# The guest tests on more kernels than "make test" has time for. TESTS narrows them.
+
+TESTS ?= selftests/guest
+PLATFORMS := 6.1 6.12 6.12-rt backports arm64 armhf
+
+.PHONY: test-kernels $(PLATFORMS:%=test-on-%) test-debug test-install
+
+test-kernels: ## the guest tests on every kernel; test-on-NAME takes one
+	@failed=; for name in $(PLATFORMS); do $(MAKE) test-on-$$name || failed="$$failed $$name"; done; \
+		echo "test-kernels: failed on:$${failed:- none}"; [ -z "$$failed" ]
+
+test-on-6.1 test-on-6.12 test-on-6.12-rt test-on-backports: test-on-%:
+	@scripts/deps build guest test roots kernels
+	@[ $* != backports ] || scripts/make-root $* >/dev/null
+	scripts/test -q --build $(BUILD) -k $* $(TESTS)
+
+# The 32-bit tool and library run on the arm64 kernel, and only with --no-kernel.
+test-on-armhf: TESTS = selftests/guest/user_only_test.py
+test-on-arm64 test-on-armhf: test-on-%:
+	@scripts/deps build guest test roots kernels
+	@scripts/make-root arm64 >/dev/null
+	CROSS=$* WISP_TEST_SLOWDOWN=2 scripts/test -q --build $(BUILD)/$* -k arm64 $(TESTS)
+
+test-debug: ## the guest tests and the torture on a kernel with KASAN, lockdep and more
+	@scripts/deps build guest test debug
+	@JOBS=$(JOBS) scripts/debug-kernel >/dev/null
+	WISP_TEST_SLOWDOWN=4 scripts/test -q --build $(BUILD) -k debug $(TESTS) \
+		$(wildcard selftests/guest/torture_long.*)
+
+test-install: ## install on a clean Debian, from packages and from a clone, and use it in a guest
+	@scripts/deps build guest deb roots
+	@scripts/make-root clean >/dev/null
+	scripts/test --build $(BUILD) --no-build selftests/install/install_long.py
