@@ -7,12 +7,15 @@
 #ifndef RECORD_SINK_H
 #define RECORD_SINK_H
 
+#include "symbols/mapping.h"
 #include "trace/block.h"
 
 struct sink {
 	void (*data)(struct sink *sink, const struct data_block *block, u64 event_count);
 	void (*gap)(struct sink *sink, const struct gap *gap);
 	void (*tasks)(struct sink *sink, const struct wisp_task_record *tasks, u32 count);
+	/* Code that an application has mapped; the ids are as in its data blocks. May be NULL. */
+	void (*mapping)(struct sink *sink, u32 pid, u32 pid_ns, const struct code_mapping *mapping);
 };
 
 #endif

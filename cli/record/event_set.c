@@ -1,0 +1,451 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include "events/filter.h"
+#include "record/event_set.h"
+#include "util/log.h"
+#include "util/map.h"
+
+/* An event that is on. Probes with equal formats share an id, and go on and off together. */
+struct active_event {
+	const struct event_format *format;
+	ARRAY(u64) probes; /* see identify() */
+	u64 filter;
+	bool dynamic;
+};
+
+/* A request, kept for the events of modules that are loaded later. */
+struct wish {
+	char *events;
+	char *filter;
+	bool on;
+};
+
+struct event_set {
+	struct module *module;
+	struct format_table *formats;
+	struct catalog *catalog;
+	struct kernel_source *source;
+	struct store *store;
+	const struct record_clock *clock;
+	probe_plans plans;
+	ARRAY(struct active_event) active;
+	ARRAY(struct wish) wishes;
+	size_t applied_wishes;
+	bool module_loaded;
+};
+
+struct event_set *event_set_new(struct module *module, struct format_table *formats)
+{
+	struct event_set *set = xcalloc(1, sizeof(*set));
+	u32 count;
+	const struct compiled_probe *probes = module_probes(module, &count);
+
+	set->module = module;
+	set->formats = formats;
+	set->catalog = catalog_open(probes, count);
+	if (set->catalog)
+		return set;
+	free(set);
+	return NULL;
+}
+
+static void drop_wishes(struct event_set *set, size_t from)
+{
+	while (set->wishes.count > from) {
+		struct wish *wish = &set->wishes.items[--set->wishes.count];
+
+		free(wish->events);
+		free(wish->filter);
+	}
+}
+
+static void drop_plans(struct event_set *set)
+{
+	probe_plans_free(&set->plans);
+	set->plans = (probe_plans){};
+	drop_wishes(set, set->applied_wishes);
+}
+
+void event_set_free(struct event_set *set)
+{
+	if (!set)
+		return;
+	array_for_each(event, &set->active) {
+		if (event->dynamic)
+			kernel_source_disable(set->source, event->format->id, true);
+		array_free(&event->probes);
+	}
+	array_free(&set->active);
+	drop_plans(set);
+	drop_wishes(set, 0);
+	array_free(&set->wishes);
+	catalog_close(set->catalog);
+	free(set);
+}
+
+/* Keeps each item of the list apart. Commas between parentheses belong to a capture. */
+static void add_wishes(struct event_set *set, const char *events, const char *filter, bool on)
+{
+	const char *start = events;
+	int depth = 0;
+
+	for (const char *at = events;; at++) {
+		depth += (*at == '(') - (*at == ')');
+		if (*at && (*at != ',' || depth))
+			continue;
+		*array_append(&set->wishes) = (struct wish){
+			xstrndup(start, at - start), filter ? xstrdup(filter) : NULL, on
+		};
+		if (!*at)
+			return;
+		start = at + 1;
+	}
+}
+
+int event_set_plan(struct event_set *set, const char *events, const char *filter)
+{
+	int err = catalog_plan_events(set->catalog, events, filter, &set->plans);
+
+	if (err)
+		drop_plans(set);
+	else
+		add_wishes(set, events, filter, true);
+	return err;
+}
+
+int event_set_plan_function(struct event_set *set, const char *function)
+{
+	return catalog_plan_function(set->catalog, function, &set->plans);
+}
+
+bool event_set_has_planned(const struct event_set *set, const char *events)
+{
+	array_for_each(plan, &set->plans) {
+		if (event_list_matches(events, plan->format->name))
+			return true;
+	}
+	return false;
+}
+
+static int plan_silently(struct event_set *set, const char *events, const char *filter,
+			 probe_plans *plans)
+{
+	struct buffer complaints = {};
+	int err;
+
+	log_capture(&complaints);
+	err = catalog_plan_events(set->catalog, events, filter, plans);
+	log_capture(NULL);
+	buffer_free(&complaints);
+	return err;
+}
+
+/* These can only be the kernel's, and planning a probe twice would create it twice. */
+static bool is_probe(const char *events)
+{
+	return strstr(events, "kprobe:") || strstr(events, "kretprobe:");
+}
+
+bool event_set_can_plan(struct event_set *set, const char *events)
+{
+	probe_plans plans = {};
+	bool known = is_probe(events) || strchr(events, '(') ||
+		     !plan_silently(set, events, NULL, &plans);
+
+	probe_plans_free(&plans);
+	return known;
+}
+
+int event_set_check_filter(const struct event_set *set, const char *events,
+			   const char *filter)
+{
+	array_for_each(plan, &set->plans) {
+		struct payload_filter *compiled;
+
+		if (!event_list_matches(events, plan->format->name))
+			continue;
+		compiled = payload_filter_new(filter, plan->format, false);
+		if (!compiled)
+			return -EINVAL;
+		payload_filter_free(compiled);
+	}
+	return 0;
+}
+
+static u64 hash_program(const struct wisp_program *program)
+{
+	return hash_bytes(program->insns, program->insn_count * sizeof(*program->insns)) * 31 +
+	       hash_bytes(program->strings, program->strings_size);
+}
+
+/* Two plans of the same identity would record each hit twice. */
+static u64 identify(const struct probe_plan *plan)
+{
+	const char *name = plan->format->name;
+	u64 parts[] = {
+		hash_bytes(name, strlen(name)),
+		plan->kind,
+		plan->format->phase == PHASE_INSTANT && plan->dynamic ? 0 : plan->config,
+		plan->compat,
+		hash_program(&plan->capture),
+	};
+
+	return hash_bytes(parts, sizeof(parts));
+}
+
+static struct active_event *find_probe(const struct event_set *set, u64 identity)
+{
+	array_for_each(event, &set->active) {
+		array_for_each(probe, &event->probes) {
+			if (*probe == identity)
+				return event;
+		}
+	}
+	return NULL;
+}
+
+static struct active_event *find_id(const struct event_set *set, u16 id)
+{
+	array_for_each(event, &set->active) {
+		if (event->format->id == id)
+			return event;
+	}
+	return NULL;
+}
+
+static void announce(struct event_set *set, const struct active_event *event, bool on)
+{
+	if (set->store)
+		store_put_switch(set->store,
+				 (struct event_switch){ record_clock_now(set->clock),
+							event->format->id, on });
+}
+
+static void forget(struct event_set *set, struct active_event *event)
+{
+	struct active_event *end = set->active.items + --set->active.count;
+
+	announce(set, event, false);
+	array_free(&event->probes);
+	memmove(event, event + 1, (end - event) * sizeof(*event));
+}
+
+static void switch_off(struct event_set *set, struct active_event *event)
+{
+	u16 id = event->format->id;
+	bool wait = event->dynamic;
+
+	forget(set, event);
+	kernel_source_disable(set->source, id, wait);
+}
+
+/* An event that is on already takes the new filter, unless a glob or a set brought it along. */
+static bool make_way(struct event_set *set, const struct probe_plan *plan, u64 identity)
+{
+	struct active_event *event = find_probe(set, identity);
+
+	if (!event)
+		return true;
+	if (event->filter == hash_program(&plan->filter) ||
+	    (plan->optional && !plan->filter.insn_count))
+		return false;
+	if (!set->store && (event->format->flags & FORMAT_FILTERED))
+		log_warning("%s is named twice, and only its last filter holds; join them with ||",
+			    event->format->name);
+	switch_off(set, event);
+	return true;
+}
+
+/* Takes the plan's format. Returns the reason for a failure. */
+static const char *switch_on(struct event_set *set, struct probe_plan *plan)
+{
+	struct probe_plan request = *plan;
+	u64 identity = identify(plan);
+	const struct event_format *format;
+	struct active_event *event;
+
+	if (!make_way(set, plan, identity))
+		return NULL;
+	format = format_table_add(set->formats, plan->format);
+	plan->format = NULL;
+	if (!format)
+		return "the recording has no event ids left";
+	request.format = (struct event_format *)format;
+	if (kernel_source_enable(set->source, &request, format->id))
+		return module_error(set->module);
+	event = find_id(set, format->id);
+	if (!event) {
+		event = array_append(&set->active);
+		event->format = format;
+		announce(set, event, true);
+	}
+	event->filter = hash_program(&plan->filter);
+	event->dynamic |= plan->dynamic;
+	*array_append(&event->probes) = identity;
+	return NULL;
+}
+
+/* Short ids go to the first formats, so the hot events come first. */
+static int rank(const struct probe_plan *plan)
+{
+	return plan->kind == WISP_PROBE_COMPILED ? 0 : 1;
+}
+
+static int switch_on_all(struct event_set *set)
+{
+	struct buffer skipped = {};
+	u32 skipped_count = 0;
+	int err = 0;
+
+	for (int turn = 0; turn < 2; turn++) {
+		array_for_each(plan, &set->plans) {
+			const char *reason;
+			char *name;
+
+			if (err || rank(plan) != turn)
+				continue;
+			name = xstrdup(plan->format->name);
+			reason = switch_on(set, plan);
+			if (reason && !plan->optional) {
+				log_error("cannot record %s: %s", name, reason);
+				err = -EIO;
+			} else if (reason) {
+				buffer_printf(&skipped, "\n  %s: %s", name, reason);
+				skipped_count++;
+			}
+			free(name);
+		}
+	}
+	if (skipped_count && !err)
+		log_warning("skipped %u of %zu events:%s", skipped_count, set->plans.count,
+			    buffer_string(&skipped));
+	buffer_free(&skipped);
+	return err;
+}
+
+int event_set_apply(struct event_set *set, struct kernel_source *source)
+{
+	size_t before = set->active.count;
+	int err;
+
+	set->source = source;
+	err = switch_on_all(set);
+	if (!err && set->plans.count && !set->active.count) {
+		log_error("none of those events can be recorded; 'wisp list' shows others");
+		err = -EIO;
+	}
+	while (err && set->active.count > before)
+		switch_off(set, &set->active.items[set->active.count - 1]);
+	if (!err)
+		set->applied_wishes = set->wishes.count;
+	drop_plans(set);
+	return err;
+}
+
+void event_set_announce(struct event_set *set, struct store *store,
+			const struct record_clock *clock)
+{
+	set->store = store;
+	set->clock = clock;
+	array_for_each(event, &set->active)
+		announce(set, event, true);
+}
+
+int event_set_disable(struct event_set *set, const char *events)
+{
+	size_t before = set->active.count;
+
+	for (size_t i = before; i--;) {
+		struct active_event *event = &set->active.items[i];
+
+		if (event_list_matches(events, event->format->name))
+			switch_off(set, event);
+	}
+	if (set->active.count == before) {
+		log_error("no kernel event that is on matches '%s'; 'wisp status NAME' lists them, and -u is for an application's",
+			  events);
+		return -EINVAL;
+	}
+	/* A wish that is taken back word for word need not be kept. */
+	for (size_t i = set->wishes.count; i--;) {
+		struct wish *wish = &set->wishes.items[i];
+
+		if (strcmp(wish->events, events))
+			continue;
+		free(wish->events);
+		free(wish->filter);
+		memmove(wish, wish + 1, (--set->wishes.count - i) * sizeof(*wish));
+	}
+	add_wishes(set, events, NULL, false);
+	set->applied_wishes = set->wishes.count;
+	return 0;
+}
+
+static bool is_taken_back(const struct event_set *set, const struct wish *wish,
+			  const char *name)
+{
+	while (++wish < set->wishes.items + set->wishes.count) {
+		if (event_list_matches(wish->events, name))
+			return true;
+	}
+	return false;
+}
+
+static void renew_wish(struct event_set *set, const struct wish *wish)
+{
+	probe_plans plans = {};
+
+	if (!wish->on || is_probe(wish->events))
+		return;
+	plan_silently(set, wish->events, wish->filter, &plans);
+	array_for_each(plan, &plans) {
+		if (!find_probe(set, identify(plan)) &&
+		    !is_taken_back(set, wish, plan->format->name))
+			switch_on(set, plan);
+	}
+	probe_plans_free(&plans);
+}
+
+static void note_module(void *context, const char *name)
+{
+	struct event_set *set = context;
+
+	set->module_loaded = true;
+}
+
+static void note_event_gone(void *context, u16 id)
+{
+	struct active_event *event = find_id(context, id);
+
+	if (event)
+		forget(context, event);
+}
+
+void event_set_read_news(struct event_set *set)
+{
+	kernel_source_read_news(set->source,
+				&(struct kernel_news){ set, note_module, note_event_gone });
+	if (!set->module_loaded)
+		return;
+	set->module_loaded = false;
+	set->store->put(set->store, parcel_new(PARCEL_MODULE_LOADED));
+	catalog_refresh(set->catalog);
+	array_for_each(wish, &set->wishes)
+		renew_wish(set, wish);
+}
+
+u32 event_set_count(const struct event_set *set)
+{
+	return set->active.count;
+}
+
+void event_set_list(const struct event_set *set, struct buffer *out)
+{
+	const char *last = "";
+
+	/* A function's two ends, and a system call's two ABIs, have one name. */
+	array_for_each(event, &set->active) {
+		if (strcmp(last, event->format->name))
+			buffer_printf(out, "%s\n", event->format->name);
+		last = event->format->name;
+	}
+}

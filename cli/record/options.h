@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The command line of `wisp record` and `wisp start`. */
+#ifndef RECORD_OPTIONS_H
+#define RECORD_OPTIONS_H
+
+#include <sys/types.h>
+
+#include "commands/command.h"
+#include "record/clock.h"
+#include "util/array.h"
+#include "util/cpus.h"
+
+enum request_kind {
+	REQUEST_KERNEL,
+	REQUEST_FUNCTION,
+	REQUEST_USER,
+	REQUEST_TRIGGER,
+};
+
+/* One -e, --function, -u or --trigger. */
+struct request {
+	enum request_kind kind;
+	const char *text;
+	const char *filter; /* or NULL */
+};
+
+struct record_options {
+	ARRAY(struct request) requests;
+	bool no_kernel;
+	bool no_user;
+
+	ARRAY(pid_t) pids;
+	bool follow;
+	const char *cgroup;
+	const char *cpus_text; /* NULL for all */
+	struct cpu_list cpus;
+	struct cpu_list recorder_cpus; /* empty unless given */
+
+	u32 context; /* WISP_CONTEXT_* */
+	bool context_cpu;
+	enum clock_choice clock;
+	u64 buffer_size;
+	u64 user_buffer_size;
+	bool user_buffers_per_cpu;
+
+	const char *output;
+	u64 duration; /* 0: no limit */
+	bool compress;
+	bool quiet;
+	bool overwrite; /* --trigger sets it too */
+	u64 rotate_size;
+	u64 rotate_time;
+	u32 keep;
+	u64 trigger_after;
+	u64 trigger_gap;
+	u32 trigger_count;
+
+	const char *name; /* `start` only */
+	bool foreground;
+	char **command; /* `record` only; or NULL */
+	char *command_line;
+};
+
+extern const struct command_option start_options[];
+/* The same, less the first. */
+#define RECORD_OPTIONS (start_options + 1)
+
+/* Returns 0, or says what is wrong and returns EXIT_USAGE. Free the options either way. */
+int record_options_parse(struct record_options *options, const struct command *command, int argc,
+			 char **argv);
+void record_options_free(struct record_options *options);
+
+bool record_options_have(const struct record_options *options, enum request_kind kind);
+
+#endif

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <unistd.h>
+
+#include "record/summary.h"
+#include "util/log.h"
+#include "util/text.h"
+
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+
+void put_shell_word(struct buffer *out, const char *word)
+{
+	if (*word && !word[strspn(word, PLAIN_CHARACTERS)]) {
+		buffer_put_string(out, word);
+		return;
+	}
+	buffer_put_char(out, '\'');
+	for (; *word; word++) {
+		if (*word == '\'')
+			buffer_put_string(out, "'\\'");
+		buffer_put_char(out, *word);
+	}
+	buffer_put_char(out, '\'');
+}
+
+static void put_count(struct buffer *out, u64 count, const char *noun)
+{
+	buffer_printf(out, "%s %s%s", human_count(count).text, noun, count == 1 ? "" : "s");
+}
+
+static void put_events(struct buffer *out, const struct store_totals *totals)
+{
+	u64 lost = totals->lost[SOURCE_KERNEL] + totals->lost[SOURCE_USER];
+
+	put_count(out, totals->events, "event");
+	buffer_printf(out, ", %s lost", human_count(lost).text);
+}
+
+void summary_put_totals(struct buffer *out, const struct record_options *options,
+			const struct store_totals *totals)
+{
+	if (options->overwrite)
+		put_count(out, totals->files, "snapshot");
+	else
+		put_events(out, totals);
+	buffer_printf(out, ", %s", human_size(totals->size).text);
+}
+
+void summary_show_progress(const struct record_options *options, const struct store_totals *totals,
+			   u64 elapsed)
+{
+	struct buffer line = {};
+
+	summary_put_totals(&line, options, totals);
+	log_progress("recording for %llu s: %s", elapsed / NSEC_PER_SEC, buffer_string(&line));
+	buffer_free(&line);
+}
+
+static u32 first_file(const struct record_options *options, u32 last)
+{
+	return options->keep && last > options->keep ? last - options->keep + 1 : 1;
+}
+
+static void put_files(struct buffer *out, const struct store_setup *setup, u32 last)
+{
+	u32 first = last ? first_file(setup->options, last) : 0;
+	char *path = destination_path(setup->destination, first);
+
+	buffer_put_string(out, path);
+	if (first != last)
+		buffer_printf(out, " to %s.%u", setup->destination->path, last);
+	free(path);
+}
+
+static const char *next_command(const struct format_table *formats)
+{
+	bool has_switches = false;
+
+	for (u32 i = 0; i < format_table_count(formats); i++) {
+		const struct event_format *format = format_table_at(formats, i);
+
+		if (format->phase == PHASE_BEGIN || format->phase == PHASE_ASYNC_BEGIN)
+			return "latency";
+		has_switches |= !strcmp(format->name, "sched:sched_switch");
+	}
+	return has_switches ? "report sched" : "print";
+}
+
+/* Rotated files read as one trace; snapshots may overlap, and are read one by one. */
+static void put_next(struct buffer *out, const struct store_setup *setup, u32 last)
+{
+	const char *path = setup->destination->path;
+
+	buffer_printf(out, "\nNext: %swisp %s", !geteuid() && getenv("SUDO_USER") ? "sudo " : "",
+		      next_command(setup->file.formats));
+	if (!last && !strcmp(path, DEFAULT_TRACE))
+		return;
+	buffer_put_string(out, *path == '-' ? " ./" : " ");
+	put_shell_word(out, path);
+	if (last && setup->options->overwrite)
+		buffer_printf(out, ".%u", last);
+	else if (last)
+		buffer_printf(out, ".{%u..%u}", first_file(setup->options, last), last);
+}
+
+static void warn_of_losses(const struct store_totals *totals)
+{
+	if (totals->lost[SOURCE_KERNEL])
+		log_warning("%s kernel events were lost; raise -b, record fewer events, or write to a faster disk",
+			    human_count(totals->lost[SOURCE_KERNEL]).text);
+	if (totals->lost[SOURCE_USER])
+		log_warning("%s application events were lost; raise --user-buffer-size, or choose fewer with -u",
+			    human_count(totals->lost[SOURCE_USER]).text);
+}
+
+void summary_show(const struct store_setup *setup, const struct store_totals *totals)
+{
+	const struct record_options *options = setup->options;
+	bool triggered = record_options_have(options, REQUEST_TRIGGER);
+	u32 last = options->overwrite && !triggered ? 0 : totals->files;
+	struct buffer text = {};
+
+	if (triggered && !last) {
+		log_note("no trigger fired, so nothing was saved");
+		return;
+	}
+	warn_of_losses(totals);
+	if (triggered) {
+		put_count(&text, last, "snapshot");
+	} else if (options->overwrite) {
+		buffer_printf(&text, "the last %s: ", human_duration(totals->length).text);
+		put_events(&text, totals);
+		buffer_printf(&text, ", %s overwritten", human_count(totals->overwritten).text);
+	} else {
+		put_events(&text, totals);
+	}
+	buffer_printf(&text, ", %s in ", human_size(totals->size).text);
+	put_files(&text, setup, last);
+	if (!totals->events && !triggered && options->no_kernel)
+		buffer_put_string(&text, "\nNo program that uses libwisp wrote an event; 'wisp list --app BINARY' shows a program's.");
+	else if (!setup->destination->is_stream)
+		put_next(&text, setup, last);
+	log_note("recorded %s", buffer_string(&text));
+	buffer_free(&text);
+}
