@@ -16,6 +16,9 @@ static const struct wisp_probe_ops *const probe_kinds[] = {
 	[WISP_PROBE_SYSCALL_EXIT] = &wisp_syscall_exit_ops,
 };
 
+/* Pointing an event here keeps it off the fast path, which so needs no flag to test. */
+static struct wisp_cpu __percpu *busy_cpus;
+
 /* Events that are off and detached, under wisp_lock. */
 static LIST_HEAD(retired_events);
 static struct workqueue_struct *reaper_queue;
@@ -27,7 +30,7 @@ struct wisp_event *wisp_event_new(struct wisp_recording *recording, u16 id, bool
 	if (!event)
 		return NULL;
 	event->recording = recording;
-	event->cpus = recording->cpus;
+	event->fast_cpus = busy_cpus;
 	event->id = id;
 	event->kind = id <= WISP_RECORD_LAST_SHORT ? id : WISP_RECORD_LONG;
 	event->audience = all_tasks ? WISP_AUDIENCE_ALL : WISP_AUDIENCE_SCOPE;
@@ -55,7 +58,8 @@ void wisp_event_set_slots(struct wisp_event *event, u32 count)
 static void switch_event(struct wisp_event *event, bool on)
 {
 	WRITE_ONCE(event->on, on);
-	WRITE_ONCE(event->plain, on && !event->needs_slow_path);
+	WRITE_ONCE(event->fast_cpus,
+		   on && !event->needs_slow_path ? event->recording->cpus : busy_cpus);
 }
 
 static int check_event(struct wisp_event *event, enum wisp_probe_kind kind, const char **reason)
@@ -208,11 +212,23 @@ void wisp_events_cpu_arrived(struct wisp_recording *recording, unsigned int cpu)
 
 int __init wisp_events_init(void)
 {
+	unsigned int cpu;
+
+	busy_cpus = alloc_percpu(struct wisp_cpu);
+	if (!busy_cpus)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu)
+		per_cpu_ptr(busy_cpus, cpu)->depth = WISP_RING_DEPTHS;
+
 	reaper_queue = alloc_ordered_workqueue("wisp_reaper", 0);
-	return reaper_queue ? 0 : -ENOMEM;
+	if (reaper_queue)
+		return 0;
+	free_percpu(busy_cpus);
+	return -ENOMEM;
 }
 
 void wisp_events_exit(void)
 {
 	destroy_workqueue(reaper_queue);
+	free_percpu(busy_cpus);
 }

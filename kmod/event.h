@@ -34,12 +34,12 @@ struct wisp_probe_ops {
 #define WISP_DIRECT_COPIES WISP_MAX_TRACEPOINT_ARGS
 
 struct wisp_event {
-	struct wisp_cpu __percpu *cpus;
+	/* The recording's, while the fast path may be taken; otherwise CPUs that always look busy. */
+	struct wisp_cpu __percpu *fast_cpus;
 	u32 kind; /* of its records: the id, or WISP_RECORD_LONG */
 	u8 audience;
-	bool on; /* if not, @cpus and @recording may be gone */
-	bool plain; /* on, and nothing keeps it off the fast path */
-	bool needs_slow_path; /* it has a filter, context or the monotonic clock */
+	bool on; /* if not, @recording may be gone */
+	bool needs_slow_path; /* as for a filter, context or the monotonic clock */
 	struct wisp_comparison comparison;
 	struct wisp_recording *recording;
 	u16 id;
@@ -69,7 +69,7 @@ struct wisp_event {
 		struct {
 			struct wisp_event **entry; /* in the recording's table */
 			u32 max_size;
-			u8 arg_count;
+			u8 value_count;
 			u8 string_args;
 			bool exit;
 		} syscall;

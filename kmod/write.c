@@ -149,7 +149,7 @@ __wisp_write_path bool wisp_write_slowly(const struct wisp_event *event, struct 
 	if (!READ_ONCE(event->on))
 		return false;
 	preempt_disable_notrace();
-	cpu = this_cpu_ptr(event->cpus);
+	cpu = this_cpu_ptr(event->recording->cpus);
 	in_scope = wisp_scope_has(&event->recording->scope, current);
 	if (!cpu->has_event_rings || !(in_scope || event->audience == WISP_AUDIENCE_ALL))
 		goto enable_preemption;

@@ -12,6 +12,8 @@
 #include "clock.h"
 #include "event.h"
 
+#define WISP_UNROLL _Pragma("GCC unroll 8")
+
 /* Initialize it to {}: left to CONFIG_INIT_STACK_ALL_ZERO, it would be kept in memory. */
 struct wisp_write {
 	struct wisp_cpu *cpu;
@@ -85,32 +87,33 @@ static __always_inline void wisp_start_record(struct wisp_write *write, u64 now,
 }
 
 /*
- * The fast path, for a plain event: no writer was interrupted, the task is the last event's, and
+ * The fast path: no writer was interrupted, the task is the last event's, and
  * there is room. If any of that is not so, it returns false and has done nothing.
  */
 static __always_inline bool wisp_write_try(const struct wisp_event *event, struct wisp_write *write,
-					   u32 max_size, bool is_long)
+					   enum wisp_audience audience, u32 max_size, bool is_long)
 {
-	size_t header_size = is_long ? WISP_RECORD_LONG_HEADER_SIZE : WISP_RECORD_HEADER_SIZE;
+	u32 header_size = is_long ? WISP_RECORD_LONG_HEADER_SIZE : WISP_RECORD_HEADER_SIZE;
 	struct wisp_cpu *cpu;
 	u64 now;
 
 	preempt_disable_notrace();
-	cpu = this_cpu_ptr(event->cpus);
+	cpu = this_cpu_ptr(READ_ONCE(event->fast_cpus));
 	if (unlikely(cpu->depth))
 		goto enable_preemption;
 	wisp_claim_ring(cpu, 0);
-	if (unlikely(READ_ONCE(cpu->ready_tid[event->audience]) != current->pid))
+	if (unlikely(READ_ONCE(cpu->ready_tid[audience]) != current->pid) ||
+	    unlikely(!wisp_ring_has_room(cpu->rings, header_size + max_size)))
 		goto release;
+	write->slot = wisp_ring_reserve(cpu->rings);
 	now = wisp_counter();
 	wisp_race_point(WISP_RACE_STAMPED);
-	if (unlikely(!wisp_ring_is_ready(cpu->rings, now, header_size + max_size)))
+	if (unlikely(!wisp_ring_delta_fits(cpu->rings, now)))
 		goto release;
 
 	write->cpu = cpu;
 	write->ring = cpu->rings;
 	write->depth = 0;
-	write->slot = wisp_ring_reserve(write->ring);
 	wisp_start_record(write, now, event->kind, is_long);
 	return true;
 
@@ -130,8 +133,7 @@ static __always_inline bool wisp_write_begin(const struct wisp_event *event,
 					     struct wisp_write *write, struct wisp_hit hit,
 					     bool is_long)
 {
-	if (unlikely(!READ_ONCE(event->plain) ||
-		     !wisp_write_try(event, write, hit.max_size, is_long))) {
+	if (unlikely(!wisp_write_try(event, write, event->audience, hit.max_size, is_long))) {
 		/* Only these copies have their address taken, so the fast path's stay in registers. */
 		struct wisp_hit slow_hit = hit;
 		struct wisp_write slow_write = {};
@@ -158,7 +160,7 @@ static __always_inline void wisp_write_switch_task(const struct wisp_event *even
 }
 
 static __always_inline void wisp_write_end(const struct wisp_event *event, struct wisp_write *write,
-					   size_t size, bool is_long)
+					   u32 size, bool is_long)
 {
 	if (is_long) {
 		wisp_put_long_header(wisp_slot_end(&write->slot), event->id, size);

@@ -13,7 +13,7 @@ const struct wisp_compiled_probe *wisp_compiled_probe_at(unsigned int index)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 		for (const struct wisp_compiled_probe *probe = families[i]; probe->name; probe++) {
-			if (probe->function && !index--)
+			if (probe->fast && !index--)
 				return probe;
 		}
 	}
@@ -72,7 +72,7 @@ static int attach(struct wisp_event *event, const struct wisp_probe_request *req
 {
 	const struct wisp_compiled_probe *probe;
 	unsigned int index = 0;
-	bool has_strings;
+	bool is_fast;
 
 	while ((probe = wisp_compiled_probe_at(index++)) && strcmp(probe->name, request->name))
 		;
@@ -80,12 +80,6 @@ static int attach(struct wisp_event *event, const struct wisp_probe_request *req
 		*reason = "there is no such compiled probe";
 		return -ENOENT;
 	}
-	has_strings = wisp_has_strings(probe->fields, probe->field_count);
-	if (has_strings && wisp_event_has_short_id(event))
-		return wisp_refuse_short_id(reason);
-	/* The probe's own fast path writes only short headers. */
-	if (!has_strings && !wisp_event_has_short_id(event))
-		event->needs_slow_path = true;
 
 	event->compiled.probe = probe;
 	event->compiled.max_size = sizeof(u64);
@@ -94,11 +88,19 @@ static int attach(struct wisp_event *event, const struct wisp_probe_request *req
 
 		event->compiled.slot_count += field->count;
 		event->compiled.max_size += field->count * field->size;
-		if (field->kind == WISP_FIELD_STRING)
-			event->compiled.max_size += WISP_COUNTED_HEAD_SIZE + MAX_STRING;
+		if (field->kind != WISP_FIELD_STRING)
+			continue;
+		if (wisp_event_has_short_id(event))
+			return wisp_refuse_short_id(reason);
+		event->compiled.max_size += WISP_COUNTED_HEAD_SIZE + MAX_STRING;
 	}
 	wisp_event_set_slots(event, event->compiled.slot_count);
-	return wisp_hook_attach(&event->hook, strchr(probe->name, ':') + 1, probe->function, event);
+
+	/* A fast function writes short records, with no strings, for one audience. */
+	is_fast = !event->needs_slow_path && wisp_event_has_short_id(event) &&
+		  event->audience == probe->audience;
+	return wisp_hook_attach(&event->hook, strchr(probe->name, ':') + 1,
+				is_fast ? probe->fast : probe->general, event);
 }
 
 const struct wisp_probe_ops wisp_compiled_ops = { .attach = attach };

@@ -2,7 +2,7 @@
 /*
  * Probes that write their tracepoint's arguments straight into the ring. A family's file has,
  * for each shape of event, a table of fields and a WISP_DEFINE_PROBE() that gives their values,
- * and then lists its events.
+ * and then lists its events. It defines WISP_FAMILY_AUDIENCE as the one that they usually have.
  */
 #ifndef WISP_PROBES_COMPILED_H
 #define WISP_PROBES_COMPILED_H
@@ -17,7 +17,9 @@
 
 struct wisp_compiled_probe {
 	const char *name; /* "system:name"; NULL ends a list */
-	void *function; /* NULL if this kernel's tracepoint has another type */
+	void *fast; /* NULL if this kernel's tracepoint has another type */
+	void *general; /* for an event that can never take the fast path */
+	enum wisp_audience audience; /* the one that @fast serves */
 	const struct wisp_probe_field *fields;
 	u32 field_count;
 };
@@ -28,6 +30,7 @@ extern const struct wisp_compiled_probe wisp_sched_probes[], wisp_task_probes[],
 /* The probes that fit this kernel, counted from 0; then NULL. */
 const struct wisp_compiled_probe *wisp_compiled_probe_at(unsigned int index);
 
+/* Of at most six. */
 #define WISP_ARRAY(field, type, length, more)                                     \
 	{                                                                         \
 		.name = field, .kind = WISP_FIELD_INTEGER, .size = sizeof(type),  \
@@ -38,61 +41,50 @@ const struct wisp_compiled_probe *wisp_compiled_probe_at(unsigned int index);
 #define WISP_STRING(field) { .name = field, .kind = WISP_FIELD_STRING, .count = 1 }
 #define WISP_TASK_NAME(field) { .name = field, .kind = WISP_FIELD_TASK_NAME, .count = 1 }
 
-#define WISP_PROBE(system, event, shape)                                                  \
-	{                                                                                 \
-		.name = #system ":" #event,                                               \
-		.function = wisp_probe_fits(event, shape##_probe) ? shape##_probe : NULL, \
-		.fields = shape##_fields,                                                 \
-		.field_count = ARRAY_SIZE(shape##_fields),                                \
+#define WISP_PROBE(system, event, shape)                                              \
+	{                                                                             \
+		.name = #system ":" #event,                                           \
+		.fast = wisp_probe_fits(event, shape##_fast) ? shape##_fast : NULL,   \
+		.general = shape##_general, .audience = WISP_FAMILY_AUDIENCE,         \
+		.fields = shape##_fields, .field_count = ARRAY_SIZE(shape##_fields),  \
 	}
 
 /* With a constant table, the loops below unroll into one store for each field. */
-#define WISP_UNROLL _Pragma("GCC unroll 8")
-
-/* Returns the bytes that the integers take, and writes them unless it is only to @measure. */
-static __always_inline size_t wisp_put_integers(u8 *to, const struct wisp_probe_field *fields,
-						u32 count, const u64 *slots, bool measure)
+static __always_inline u32 wisp_integers_size(const struct wisp_probe_field *fields, u32 count)
 {
-	size_t size = 0;
-
-	WISP_UNROLL
-	for (u32 i = 0; i < count; i++) {
-		WISP_UNROLL
-		for (u32 j = 0; j < fields[i].count; j++, slots++) {
-			u64 value = *slots;
-
-			if (!measure)
-				__builtin_memcpy(to + size, &value, fields[i].size);
-			size += fields[i].size;
-		}
-	}
-	return size;
-}
-
-static __always_inline bool wisp_has_strings(const struct wisp_probe_field *fields, u32 count)
-{
-	bool found = false;
+	u32 size = 0;
 
 	WISP_UNROLL
 	for (u32 i = 0; i < count; i++)
-		found |= fields[i].kind == WISP_FIELD_STRING;
-	return found;
+		size += fields[i].count * fields[i].size;
+	return size;
 }
 
-static __always_inline bool wisp_compiled_try(const struct wisp_event *event,
-					      const struct wisp_probe_field *fields, u32 count,
-					      const u64 *slots, struct task_struct *next_task)
+static __always_inline u8 *wisp_put_element(u8 *to, const struct wisp_probe_field *field,
+					    const u64 *slots, u32 index)
 {
-	size_t size = wisp_put_integers(NULL, fields, count, slots, true);
-	struct wisp_write write = {};
+	u64 value;
 
-	if (wisp_has_strings(fields, count) || !wisp_write_try(event, &write, size, false))
-		return false;
-	wisp_put_integers(write.payload, fields, count, slots, false);
-	if (next_task)
-		wisp_write_switch_task(event, &write, next_task);
-	wisp_write_end(event, &write, size, false);
-	return true;
+	if (index >= field->count)
+		return to;
+	value = slots[index];
+	__builtin_memcpy(to, &value, field->size);
+	return to + field->size;
+}
+
+static __always_inline void wisp_put_integers(u8 *to, const struct wisp_probe_field *fields,
+					      u32 count, const u64 *slots)
+{
+	WISP_UNROLL
+	for (u32 i = 0; i < count; slots += fields[i++].count) {
+		/* An inner loop would be unrolled too late to keep @slots off the stack. */
+		to = wisp_put_element(to, &fields[i], slots, 0);
+		to = wisp_put_element(to, &fields[i], slots, 1);
+		to = wisp_put_element(to, &fields[i], slots, 2);
+		to = wisp_put_element(to, &fields[i], slots, 3);
+		to = wisp_put_element(to, &fields[i], slots, 4);
+		to = wisp_put_element(to, &fields[i], slots, 5);
+	}
 }
 
 /* Handles every case, by the table in event->compiled. */
@@ -100,12 +92,12 @@ void wisp_compiled_write(const struct wisp_event *event, const u64 *slots,
 			 struct task_struct *next_task);
 
 /*
- * Defines shape_probe(). The values, in the order of shape_fields[], are the last arguments.
- * @next_task is the task that runs after this event, or NULL. All that needs a stack frame is in
- * a second function, which the first jumps to.
+ * Defines a shape's two functions. The values, in the order of shape_fields[], are the last
+ * arguments. @next_task is the task that runs after this event, or NULL. All that needs a stack
+ * frame is in the general function, which the fast one jumps to.
  */
 #define WISP_DEFINE_PROBE(shape, proto, args, next_task, ...)                                     \
-	static noinline __wisp_write_path void shape##_detour(void *event, proto)                 \
+	static noinline __wisp_write_path void shape##_general(void *event, proto)                \
 	{                                                                                         \
 		const u64 slots[] = { __VA_ARGS__ };                                              \
                                                                                                   \
@@ -113,15 +105,21 @@ void wisp_compiled_write(const struct wisp_event *event, const u64 *slots,
 			wisp_compiled_write(event, slots, next_task);                             \
 	}                                                                                         \
                                                                                                   \
-	static __wisp_write_path __maybe_unused void shape##_probe(void *data, proto)             \
+	static __wisp_write_path __maybe_unused void shape##_fast(void *event, proto)             \
 	{                                                                                         \
-		const struct wisp_event *event = data;                                            \
+		const u32 count = ARRAY_SIZE(shape##_fields);                                     \
+		const u32 size = wisp_integers_size(shape##_fields, count);                       \
+		struct wisp_write write = {};                                                     \
                                                                                                   \
-		if (likely(READ_ONCE(event->plain)) &&                                            \
-		    likely(wisp_compiled_try(event, shape##_fields, ARRAY_SIZE(shape##_fields),   \
-					     (const u64[]){ __VA_ARGS__ }, next_task)))           \
+		if (unlikely(!wisp_write_try(event, &write, WISP_FAMILY_AUDIENCE, size, false))) { \
+			shape##_general(event, args);                                             \
 			return;                                                                   \
-		shape##_detour(data, args);                                                       \
+		}                                                                                 \
+		wisp_put_integers(write.payload, shape##_fields, count,                           \
+				  (const u64[]){ __VA_ARGS__ });                                  \
+		if (!__builtin_types_compatible_p(typeof(next_task), typeof(NULL)))               \
+			wisp_write_switch_task(event, &write, next_task);                         \
+		wisp_write_end(event, &write, size, false);                                       \
 	}
 
 #endif

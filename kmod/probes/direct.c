@@ -25,8 +25,8 @@ static __wisp_write_path void hit(const struct wisp_event *event, const u64 *slo
 	struct wisp_write write = {};
 	u8 *to;
 
-	if (copy == end || !READ_ONCE(event->plain) ||
-	    !wisp_write_try(event, &write, event->direct.max_size + sizeof(u64), false)) {
+	if (copy == end ||
+	    !wisp_write_try(event, &write, event->audience, event->direct.max_size + sizeof(u64), false)) {
 		run_capture(event, slots);
 		return;
 	}

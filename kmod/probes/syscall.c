@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* System calls by name: one probe for each direction, and a table from numbers to events. */
-#include <linux/compat.h>
-#include <linux/nospec.h>
+#include <linux/audit.h>
 #include <linux/slab.h>
 #include <trace/events/syscalls.h>
 
@@ -20,75 +19,108 @@ struct wisp_syscall_table {
 	struct direction exit;
 };
 
+static __always_inline bool is_32_bit_call(void)
+{
+	return !(syscall_get_arch(current) & __AUDIT_ARCH_64BIT);
+}
+
 /* Events are freed only after wisp_wait_for_probes(), so being in a probe keeps this one. */
 static __always_inline struct wisp_event *find_event(struct direction *direction,
 						     unsigned long number, bool compat)
 {
-	if (unlikely(number > WISP_SYSCALL_OTHER))
+	if (number > WISP_SYSCALL_OTHER)
 		number = WISP_SYSCALL_OTHER;
-	return READ_ONCE(direction->events[compat][array_index_nospec(number,
-								      WISP_SYSCALL_OTHER + 1)]);
+	/* The mask changes nothing, except for a CPU that speculates past the test. */
+	OPTIMIZER_HIDE_VAR(number);
+	return READ_ONCE(direction->events[compat][number & WISP_SYSCALL_OTHER]);
 }
 
-static __wisp_write_path u8 *put_arguments_and_strings(const struct wisp_event *event, u8 *to,
-						       const u64 *args)
-{
-	for (u32 i = 0; i < event->syscall.arg_count; i++) {
-		if (event->syscall.string_args & BIT(i))
-			to = wisp_put_string(NULL, to, untagged_addr(args[i]),
-					     WISP_MAX_SYSCALL_STRING, true);
-		else
-			to = wisp_put_packed(to, args[i]);
-	}
-	return to;
-}
-
-static __always_inline void write_call(const struct wisp_event *event, const u64 *slots,
-				       u32 slot_count, u32 value_count)
+/* Handles every case. slots[0] is the number, and the values follow. */
+static __wisp_write_path void write_call(const struct wisp_event *event, const u64 *slots,
+					 u32 slot_count)
 {
 	struct wisp_hit hit = { slots, slot_count * sizeof(u64), event->syscall.max_size };
 	struct wisp_write write = {};
 	u8 *to;
 
-	if (unlikely(!READ_ONCE(event->plain)) && wisp_rejects_quickly(event, slots))
-		return;
-	if (!wisp_write_begin(event, &write, hit, true))
+	if (wisp_rejects_quickly(event, slots) || !wisp_write_begin(event, &write, hit, true))
 		return;
 	to = write.payload;
-	if (unlikely(event->syscall.string_args)) {
-		to = put_arguments_and_strings(event, to, slots + 1);
-	} else {
-		for (u32 i = 1; i <= value_count; i++)
-			to = wisp_put_packed(to, slots[i]);
+	for (u32 i = 0; i < event->syscall.value_count; i++) {
+		if (event->syscall.string_args & BIT(i))
+			to = wisp_put_string(NULL, to, untagged_addr(slots[1 + i]),
+					     WISP_MAX_SYSCALL_STRING, true);
+		else
+			to = wisp_put_packed(to, slots[1 + i]);
 	}
 	wisp_write_end(event, &write, to - write.payload, true);
 }
 
-static __wisp_write_path void on_enter(void *direction, struct pt_regs *regs, long number)
+static noinline __wisp_write_path void write_entry(const struct wisp_event *event,
+						   struct pt_regs *regs, long number)
 {
-	bool compat = in_compat_syscall();
-	const struct wisp_event *event = find_event(direction, number, compat);
-	u64 slots[1 + WISP_MAX_SYSCALL_ARGS];
+	u64 slots[1 + WISP_MAX_SYSCALL_ARGS] = { number };
 
 	if (!event)
 		return;
-	slots[0] = number;
 	syscall_get_arguments(current, regs, (unsigned long *)&slots[1]);
-	if (unlikely(compat)) {
-		for (int i = 1; i <= WISP_MAX_SYSCALL_ARGS; i++)
-			slots[i] = (u32)slots[i];
+	for (int i = 1; is_32_bit_call() && i <= WISP_MAX_SYSCALL_ARGS; i++)
+		slots[i] = (u32)slots[i];
+	write_call(event, slots, ARRAY_SIZE(slots));
+}
+
+static noinline __wisp_write_path void write_exit(const struct wisp_event *event,
+						  struct pt_regs *regs, long result)
+{
+	const u64 slots[] = { syscall_get_nr(current, regs), result };
+
+	write_call(event, slots, ARRAY_SIZE(slots));
+}
+
+static __always_inline u8 *pack_arguments(u8 *to, struct pt_regs *regs, u32 count)
+{
+	WISP_UNROLL
+	for (u32 i = 0; i < WISP_MAX_SYSCALL_ARGS && i < count; i++)
+		to = wisp_put_packed(to, wisp_syscall_arg(regs, i));
+	return to;
+}
+
+static __wisp_write_path void on_enter(void *direction, struct pt_regs *regs, long number)
+{
+	const u32 max_size = WISP_MAX_SYSCALL_ARGS * WISP_PACKED_MAX_SIZE;
+	const struct wisp_event *event;
+	struct wisp_write write = {};
+	u8 *end;
+
+	if (unlikely(is_32_bit_call())) {
+		write_entry(find_event(direction, number, true), regs, number);
+		return;
 	}
-	write_call(event, slots, ARRAY_SIZE(slots), event->syscall.arg_count);
+	event = find_event(direction, number, false);
+	if (!event)
+		return;
+	if (unlikely(event->syscall.string_args ||
+		     !wisp_write_try(event, &write, WISP_AUDIENCE_SCOPE, max_size, true))) {
+		write_entry(event, regs, number);
+		return;
+	}
+	end = pack_arguments(write.payload, regs, event->syscall.value_count);
+	wisp_write_end(event, &write, end - write.payload, true);
 }
 
 static __wisp_write_path void on_exit(void *direction, struct pt_regs *regs, long result)
 {
-	long number = syscall_get_nr(current, regs);
-	const struct wisp_event *event = find_event(direction, number, in_compat_syscall());
-	const u64 slots[] = { number, result };
+	const struct wisp_event *event;
+	struct wisp_write write = {};
 
-	if (event)
-		write_call(event, slots, ARRAY_SIZE(slots), 1);
+	event = find_event(direction, syscall_get_nr(current, regs), is_32_bit_call());
+	if (!event)
+		return;
+	if (likely(wisp_write_try(event, &write, WISP_AUDIENCE_SCOPE, WISP_PACKED_MAX_SIZE, true)))
+		wisp_write_end(event, &write, wisp_put_packed(write.payload, result) - write.payload,
+			       true);
+	else
+		write_exit(event, regs, result);
 }
 
 static struct direction *direction_of(const struct wisp_event *event)
@@ -106,6 +138,7 @@ static int add_to_table(struct wisp_event *event, const struct wisp_probe_reques
 	struct wisp_event **entry;
 	int err = 0;
 
+	BUILD_BUG_ON_NOT_POWER_OF_2(WISP_SYSCALL_OTHER + 1);
 	if (wisp_event_has_short_id(event))
 		return wisp_refuse_short_id(reason);
 	if (request->config > WISP_SYSCALL_OTHER) {
@@ -156,7 +189,7 @@ static int attach_enter(struct wisp_event *event, const struct wisp_probe_reques
 		return -E2BIG;
 	}
 	event->syscall.max_size = size;
-	event->syscall.arg_count = request->arg_count;
+	event->syscall.value_count = request->arg_count;
 	event->syscall.string_args = request->string_args;
 	wisp_event_set_slots(event, 1 + WISP_MAX_SYSCALL_ARGS);
 	return add_to_table(event, request, reason);
@@ -166,6 +199,7 @@ static int attach_exit(struct wisp_event *event, const struct wisp_probe_request
 		       const char **reason)
 {
 	event->syscall.exit = true;
+	event->syscall.value_count = 1;
 	event->syscall.max_size = WISP_PACKED_MAX_SIZE;
 	wisp_event_set_slots(event, 2);
 	return add_to_table(event, request, reason);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probes/compiled.h"
 
+#define WISP_FAMILY_AUDIENCE WISP_AUDIENCE_ALL
+
 #if defined(WISP_TRIAL) || defined(WISP_BUILDS_TASK)
 #include <linux/binfmts.h>
 #include <linux/sched/signal.h>

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "probes/compiled.h"
 
+#define WISP_FAMILY_AUDIENCE WISP_AUDIENCE_ALL
+
 #if defined(WISP_TRIAL) || defined(WISP_BUILDS_VECTORS)
 
 /* The local timer and interrupts from other CPUs, which have no irq handler events on x86. */

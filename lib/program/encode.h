@@ -11,7 +11,7 @@
 static __always_inline u8 *wisp_put_packed(u8 *to, u64 value)
 {
 	/* The top bit in which neighbours differ is where the sign extension begins. */
-	size_t size = (63 ^ __builtin_clzll((value ^ value << 1) | 1)) / 8 + 1;
+	size_t size = ((63U ^ __builtin_clzll((value ^ value << 1) | 1)) >> 3) + 1;
 
 	to[0] = size;
 	__builtin_memcpy(to + 1, &value, sizeof(value));

@@ -108,6 +108,25 @@ bool wisp_ring_read_losses(const struct wisp_ring_reader *reader, struct wisp_ri
 	return wisp_ring_head(reader) <= reader->sequence;
 }
 
+u64 wisp_ring_whole_since(const struct wisp_ring_reader *reader)
+{
+	u64 head = wisp_ring_head(reader);
+	u64 sequence = head + 1 - reader->header->subbuf_count;
+
+	if (sequence <= WISP_FIRST_SEQUENCE)
+		return 0;
+	/* A time from a later lap would be too late, so it is checked as a copy would be. */
+	for (;; sequence++) {
+		const struct wisp_subbuf *subbuf = subbuf_at(reader, sequence);
+		u64 time = READ_ONCE(subbuf->time);
+
+		/* D */
+		smp_rmb();
+		if (READ_ONCE(subbuf->sequence) == sequence || sequence == head)
+			return time;
+	}
+}
+
 void wisp_ring_wake_after(struct wisp_ring_reader *reader, u32 subbufs)
 {
 	WRITE_ONCE(reader->position->wake_at, reader->sequence + subbufs);

@@ -49,6 +49,9 @@ void wisp_ring_consume(struct wisp_ring_reader *reader, const struct wisp_ring_p
 /* The losses so far; false if a sub-buffer that is still unread will tell of them. */
 bool wisp_ring_read_losses(const struct wisp_ring_reader *reader, struct wisp_ring_losses *losses);
 
+/* Overwrite mode: when the oldest sub-buffer began; 0 if nothing has been overwritten. */
+u64 wisp_ring_whole_since(const struct wisp_ring_reader *reader);
+
 /* Asks for a wake-up when @subbufs more are full. */
 void wisp_ring_wake_after(struct wisp_ring_reader *reader, u32 subbufs);
 

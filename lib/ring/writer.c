@@ -90,8 +90,8 @@ __wisp_write_path enum wisp_ring_state wisp_ring_prepare(struct wisp_ring *ring,
 {
 	u64 next;
 
-	if (ring->subbuf->committed + TIME_RECORD_SIZE + TASK_RECORD_SIZE + size <= ring->room) {
-		if (now - ring->last_time > WISP_RECORD_MAX_DELTA) {
+	if (wisp_ring_has_room(ring, TIME_RECORD_SIZE + TASK_RECORD_SIZE + size)) {
+		if (!wisp_ring_delta_fits(ring, now)) {
 			put_marker(ring, WISP_RECORD_TIME, &now, sizeof(now));
 			ring->last_time = now;
 		}

@@ -45,8 +45,8 @@ struct wisp_ring {
 /* Bytes that are being written and that the reader cannot see yet. */
 struct wisp_slot {
 	struct wisp_subbuf *subbuf;
-	size_t start;
-	size_t size;
+	u32 start;
+	u32 size;
 };
 
 enum wisp_ring_state {
@@ -68,10 +68,19 @@ static __always_inline bool wisp_reader_is_due(const struct wisp_ring_header *he
 	return READ_ONCE(reader->wake_at) - 1 < READ_ONCE(header->head);
 }
 
-static __always_inline bool wisp_ring_is_ready(const struct wisp_ring *ring, u64 now, size_t size)
+static __always_inline bool wisp_ring_has_room(const struct wisp_ring *ring, u32 size)
 {
-	return now - ring->last_time <= WISP_RECORD_MAX_DELTA &&
-	       ring->subbuf->committed + size <= ring->room;
+	return ring->subbuf->committed + size <= ring->room;
+}
+
+static __always_inline bool wisp_ring_delta_fits(const struct wisp_ring *ring, u64 now)
+{
+	return now - ring->last_time <= WISP_RECORD_MAX_DELTA;
+}
+
+static __always_inline bool wisp_ring_is_ready(const struct wisp_ring *ring, u64 now, u32 size)
+{
+	return wisp_ring_delta_fits(ring, now) && wisp_ring_has_room(ring, size);
 }
 
 static __always_inline struct wisp_slot wisp_ring_reserve(const struct wisp_ring *ring)
@@ -88,7 +97,8 @@ static __always_inline u8 *wisp_slot_end(const struct wisp_slot *slot)
 static __always_inline u8 *wisp_ring_put_header(struct wisp_ring *ring, struct wisp_slot *slot,
 						u64 now, u32 kind)
 {
-	u32 header = (u32)(now - ring->last_time) << WISP_RECORD_KIND_BITS | kind;
+	u64 delta = now - ring->last_time;
+	u32 header = (u32)delta << WISP_RECORD_KIND_BITS | kind;
 
 	ring->last_time = now;
 	__builtin_memcpy(wisp_slot_end(slot), &header, sizeof(header));
@@ -100,7 +110,7 @@ static __always_inline u8 *wisp_ring_put_header(struct wisp_ring *ring, struct w
 static __always_inline void wisp_slot_publish(const struct wisp_slot *slot)
 {
 	/* E */
-	smp_store_release(&slot->subbuf->committed, (u32)(slot->start + slot->size));
+	smp_store_release(&slot->subbuf->committed, slot->start + slot->size);
 }
 
 static __always_inline void wisp_ring_commit(struct wisp_ring *ring, const struct wisp_slot *slot)

@@ -9,7 +9,11 @@ struct ring_copy {
 
 static struct ring_stream from_the_start(const struct ring_stream *stream)
 {
-	struct ring_stream fresh = { stream->reader, stream->formats, stream->cpu, 0, 0, 0, 0, 0 };
+	struct ring_stream fresh = {
+		.reader = stream->reader,
+		.formats = stream->formats,
+		.cpu = stream->cpu,
+	};
 
 	fresh.reader.sequence = WISP_FIRST_SEQUENCE;
 	fresh.reader.offset = 0;
@@ -97,18 +101,11 @@ u64 ring_snapshot(const cpu_buffers *buffers, struct sink *sink)
 
 u64 ring_snapshot_oldest(const cpu_buffers *buffers)
 {
-	u64 oldest = ~0ULL;
+	u64 since = 0;
 
-	array_for_each(each, buffers) {
-		const struct cpu_buffer *buffer = *each;
-		struct wisp_ring_piece piece;
-		struct ring_stream stream;
-
-		if (!buffer->stream_count)
-			continue;
-		stream = from_the_start(&buffer->streams[0]);
-		if (wisp_ring_read(&stream.reader, ~0ULL, buffer->copy, &piece))
-			oldest = min_u64(oldest, piece.subbuf.time);
+	array_for_each(buffer, buffers) {
+		if ((*buffer)->stream_count)
+			since = max_u64(since, wisp_ring_whole_since(&(*buffer)->streams[0].reader));
 	}
-	return oldest == ~0ULL ? 0 : oldest;
+	return since;
 }

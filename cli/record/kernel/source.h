@@ -72,7 +72,7 @@ void kernel_source_follow(struct kernel_source *source, struct sink *sink);
  */
 u64 kernel_source_snapshot(struct kernel_source *source, struct sink *sink);
 
-/* Overwrite mode: the time of the oldest event that any ring of depth 0 still holds, or 0. */
+/* Overwrite mode: the time from which no ring of depth 0 has overwritten anything, or 0. */
 u64 kernel_source_oldest(struct kernel_source *source);
 
 #endif
