@@ -9,6 +9,9 @@
 #include "trace/block.h"
 #include "util/array.h"
 
+/* The system of tracepoints that tracefs does not list, which only direct capture reaches. */
+#define BARE_TRACEPOINT_SYSTEM "tracepoint"
+
 struct compiled_probe {
 	char *name; /* "kmem:kfree" */
 	struct wisp_probe_field *fields;
@@ -17,7 +20,7 @@ struct compiled_probe {
 
 /* One WISP_CMD_ENABLE. A system call has one for each ABI, with formats of the same name. */
 struct probe_plan {
-	struct event_format *format; /* for format_table_add() to take */
+	struct event_format *format; /* for format_table_add() to take; then set it to NULL */
 	enum wisp_probe_kind kind;
 	char *name;
 	u64 config;
@@ -30,11 +33,14 @@ struct probe_plan {
 	struct wisp_program capture;
 	bool optional; /* came from a glob or a set: if it is refused, name it and go on */
 	bool dynamic; /* a kprobe or uprobe: disable it with WAIT before catalog_close() */
+	bool forced; /* the user chose its kind */
+	u64 identity; /* equal for two plans of one event */
 };
 
 typedef ARRAY(struct probe_plan) probe_plans;
 
 struct catalog;
+struct kernel_types;
 
 /* These say why they fail. -EINVAL is the user's mistake, which is exit status 2. */
 struct catalog *catalog_open(const struct compiled_probe *probes, u32 probe_count);
@@ -43,7 +49,16 @@ void catalog_close(struct catalog *catalog);
 /* Forgets what it has cached, after a module was loaded. */
 void catalog_refresh(struct catalog *catalog);
 
-/* Appends the plans for one argument of -e, which may be a list. @filter may be NULL. */
+struct kernel_types *catalog_types(struct catalog *catalog);
+/* Whether an event of any system has this name. */
+bool catalog_has_tracepoint(const struct catalog *catalog, const char *name);
+/* Why the events of tracefs are missing, or 0. */
+int catalog_tracefs_error(const struct catalog *catalog);
+
+/*
+ * Appends the plans for one argument of -e, which may be a list, but for those that @plans has
+ * already. @filter may be NULL. After a failure @plans is as it was.
+ */
 int catalog_plan_events(struct catalog *catalog, const char *events, const char *filter,
 			probe_plans *plans);
 /* The same for --function BINARY:SYMBOL. */

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <unistd.h>
+
+#include "commands/command.h"
+#include "events/btf.h"
+#include "events/listing.h"
+#include "events/spec.h"
+#include "record/kernel/module.h"
+#include "record/user/binary.h"
+#include "util/log.h"
+
+enum {
+	OPTION_APP = 256,
+	OPTION_JSON,
+};
+
+static const char *probe_kind_name(const struct probe_plan *plan)
+{
+	switch (plan->kind) {
+	case WISP_PROBE_BRIDGE:
+		return "bridge";
+	case WISP_PROBE_COUNTER:
+		return "counter";
+	case WISP_PROBE_DIRECT:
+		return "direct";
+	default:
+		return plan->compat ? "compiled, 32-bit" : "compiled";
+	}
+}
+
+/* A pattern that names no event is looked for within names. */
+static int plan_pattern(struct catalog *catalog, char **pattern, probe_plans *plans,
+			struct buffer *complaint)
+{
+	char *widened = xasprintf("*%s*", *pattern);
+	struct buffer ignored = {};
+	int err;
+
+	log_capture(complaint);
+	err = catalog_plan_events(catalog, *pattern, NULL, plans);
+	log_capture(&ignored);
+	if (err && !strpbrk(*pattern, ":/@(,")) {
+		free(*pattern);
+		*pattern = xstrdup(widened);
+		err = catalog_plan_events(catalog, *pattern, NULL, plans) ? err : 0;
+	}
+	log_capture(NULL);
+	buffer_free(&ignored);
+	free(widened);
+	return err;
+}
+
+static void list_plans(struct listing *listing, struct kernel_types *types,
+		       const probe_plans *plans)
+{
+	const char *previous = "";
+
+	array_for_each(plan, plans) {
+		const char *name = plan->format->name;
+		bool is_tracepoint = !plan->dynamic &&
+				     (plan->kind == WISP_PROBE_BRIDGE || plan->name);
+
+		/* A system call is shown once, with its native arguments if it has any. */
+		if (plan->compat && strcmp(name, previous) == 0)
+			continue;
+		listing_add(listing, name, probe_kind_name(plan), plan->format,
+			    is_tracepoint ? kernel_types_tracepoint(types, event_bare_name(name)) :
+					    NULL);
+		previous = name;
+	}
+}
+
+static void list_bare_tracepoints(struct listing *listing, struct catalog *catalog,
+				  const char *pattern)
+{
+	struct kernel_types *types = catalog_types(catalog);
+
+	if (strchr(pattern, '(') || !kernel_types_read_all(types))
+		return;
+	array_for_each(tracepoint, &types->tracepoints) {
+		char *name = xasprintf(BARE_TRACEPOINT_SYSTEM ":%s", tracepoint->name);
+
+		if (event_list_matches(pattern, name) &&
+		    !catalog_has_tracepoint(catalog, tracepoint->name))
+			listing_add(listing, name, "direct", NULL, tracepoint);
+		free(name);
+	}
+}
+
+static void note_what_is_missing(const struct catalog *catalog, bool has_module)
+{
+	int err = catalog_tracefs_error(catalog);
+
+	if (err)
+		log_note("tracefs cannot be read (%s), so systems and fields are missing%s",
+			 strerror(-err), geteuid() ? ": run it with sudo" : "");
+	else if (!has_module)
+		log_note("the module is not loaded, so compiled probes are shown as bridged");
+}
+
+static int list_kernel_events(struct listing *listing, const char *typed)
+{
+	struct module *module = module_open(false, true);
+	const struct compiled_probe *probes = NULL;
+	char *pattern = xstrdup(typed);
+	struct buffer complaint = {};
+	probe_plans plans = {};
+	struct catalog *catalog;
+	u32 probe_count = 0;
+	int err;
+
+	if (module)
+		probes = module_probes(module, &probe_count);
+	catalog = catalog_open(probes, probe_count);
+	err = plan_pattern(catalog, &pattern, &plans, &complaint);
+	list_plans(listing, catalog_types(catalog), &plans);
+	list_bare_tracepoints(listing, catalog, pattern);
+	if (listing->count)
+		note_what_is_missing(catalog, module);
+	else
+		buffer_flush(&complaint, STDERR_FILENO);
+
+	buffer_free(&complaint);
+	free(pattern);
+	probe_plans_free(&plans);
+	catalog_close(catalog);
+	if (module)
+		module_close(module);
+	return listing->count ? 0 : err;
+}
+
+static int list_app_events(struct listing *listing, const char *binary, const char *pattern)
+{
+	static const char *const phases[] = {
+		[PHASE_INSTANT] = "event",
+		[PHASE_BEGIN] = "begin",
+		[PHASE_END] = "end",
+		[PHASE_ASYNC_BEGIN] = "async begin",
+		[PHASE_ASYNC_END] = "async end",
+		[PHASE_COUNTER] = "counter",
+	};
+	struct format_table *formats = format_table_new();
+	int err = binary_list_events(binary, formats);
+
+	for (u32 i = 0; !err && i < format_table_count(formats); i++) {
+		const struct event_format *format = format_table_at(formats, i);
+
+		if (strstr(format->name, pattern) ||
+		    wisp_glob_match(pattern, format->name, strlen(format->name)))
+			listing_add(listing, format->name, phases[format->phase], format, NULL);
+	}
+	if (!err && !listing->count)
+		log_note("%s has no events that match %s", binary, pattern);
+	format_table_free(formats);
+	return err ? -EIO : 0;
+}
+
+static int run_list(int argc, char **argv)
+{
+	struct listing listing = {};
+	const char *binary = NULL;
+	const char *pattern;
+	int key, err;
+
+	while ((key = command_next_option(&list_command, argc, argv))) {
+		if (key == OPTION_APP)
+			binary = optarg;
+		else
+			listing.json = true;
+	}
+	if (argc - optind > 1)
+		return command_usage_error(&list_command,
+					   "it takes one pattern; put a glob in quotes");
+	pattern = optind < argc ? argv[optind] : "*";
+	err = binary ? list_app_events(&listing, binary, pattern) :
+		       list_kernel_events(&listing, pattern);
+	if (listing_flush(&listing))
+		return EXIT_FAILURE;
+	if (err)
+		return err == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+	return EXIT_SUCCESS;
+}
+
+static const struct command_option options[] = {
+	{ OPTION_APP, "app", "BINARY", "the events of a program or library, not the kernel's" },
+	{ OPTION_JSON, "json", NULL, "a line of JSON for each event" },
+	{},
+};
+
+const struct command list_command = {
+	.name = "list",
+	.arguments = "[OPTIONS] [PATTERN]",
+	.summary = "Show events, with their fields and kind of probe",
+	.details =
+		"PATTERN is what -e takes, or a part of a name. Fields are what an event records,\n"
+		"and what a filter can test. Arguments are what -e 'NAME(VALUE, ...)' can capture.",
+	.examples = "sudo wisp list sched\n"
+		    "sudo wisp list 'syscalls:*open*'\n"
+		    "wisp list --app ./server\n",
+	.options = options,
+	.run = run_list,
+};

@@ -1,0 +1,354 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <unistd.h>
+
+#include "events/batch.h"
+#include "events/bridge.h"
+#include "events/compiled.h"
+#include "events/counters.h"
+#include "events/direct.h"
+#include "events/index.h"
+#include "events/nearest.h"
+#include "events/plans.h"
+#include "events/probes.h"
+#include "events/sets.h"
+#include "events/syscalls.h"
+#include "util/log.h"
+
+struct catalog {
+	const struct compiled_probe *probes;
+	u32 probe_count;
+	struct event_index index;
+	struct kernel_types types;
+	struct map signatures;
+	struct dynamic_group dynamic;
+};
+
+/* One item of a list, on its way to becoming plans. */
+struct request {
+	struct catalog *catalog;
+	struct plan_batch *batch;
+	const struct event_spec *spec;
+	const struct set_member *member; /* if it came from a set */
+	bool optional;
+};
+
+struct catalog *catalog_open(const struct compiled_probe *probes, u32 probe_count)
+{
+	struct catalog *catalog = xcalloc(1, sizeof(*catalog));
+
+	catalog->probes = probes;
+	catalog->probe_count = probe_count;
+	catalog->types.folder = KERNEL_TYPES_FOLDER;
+	event_index_build(&catalog->index, probes, probe_count);
+	return catalog;
+}
+
+void catalog_refresh(struct catalog *catalog)
+{
+	kernel_types_forget(&catalog->types);
+	event_index_free(&catalog->index);
+	event_index_build(&catalog->index, catalog->probes, catalog->probe_count);
+}
+
+void catalog_close(struct catalog *catalog)
+{
+	if (!catalog)
+		return;
+	dynamic_group_close(&catalog->dynamic);
+	syscall_signatures_free(&catalog->signatures);
+	kernel_types_forget(&catalog->types);
+	event_index_free(&catalog->index);
+	free(catalog);
+}
+
+struct kernel_types *catalog_types(struct catalog *catalog)
+{
+	return &catalog->types;
+}
+
+bool catalog_has_tracepoint(const struct catalog *catalog, const char *name)
+{
+	return event_index_find_bare(&catalog->index, name);
+}
+
+int catalog_tracefs_error(const struct catalog *catalog)
+{
+	return catalog->index.tracefs_error;
+}
+
+static bool has_flag(const struct request *request, u32 flag)
+{
+	return request->member && request->member->flags & flag;
+}
+
+/* Operands that follow from the format are listed only if something needs them. */
+static void submit(const struct request *request, struct probe_plan *plan, operand_list *operands)
+{
+	bool needed = request->batch->filter || syscall_guard(plan);
+
+	if (needed && (plan->kind == WISP_PROBE_BRIDGE || plan->kind == WISP_PROBE_COUNTER))
+		bridge_operands(plan->format, operands);
+	if (needed &&
+	    (plan->kind == WISP_PROBE_SYSCALL_ENTER || plan->kind == WISP_PROBE_SYSCALL_EXIT))
+		syscall_operands(plan->format, operands);
+	plan->optional = request->optional;
+	plan->forced = request->spec->forced;
+	plan->all_tasks = has_flag(request, MEMBER_ALL_TASKS);
+	plan_batch_add(request->batch, plan, operands);
+}
+
+static void plan_calls(const struct request *request, const struct known_event *event)
+{
+	array_for_each(call, &event->calls) {
+		struct probe_plan plan = {};
+
+		if (event->is_exit)
+			syscall_plan_exit(*call, event->name, &plan);
+		else
+			syscall_plan_enter(&request->catalog->signatures, *call, event->name,
+					   &plan);
+		submit(request, &plan, &(operand_list){});
+	}
+}
+
+/* Returns NULL, or why the event cannot be recorded. */
+static const char *plan_tracepoint(const struct request *request, const struct known_event *event)
+{
+	bool may_compile = event->probe && request->spec->forced != FORCE_BRIDGE;
+	bool may_bridge = request->spec->forced != FORCE_COMPILED &&
+			  !has_flag(request, MEMBER_ONLY_COMPILED);
+	struct probe_plan plan = {};
+	operand_list operands = {};
+	int err = -ENOENT;
+
+	if (event->in_tracefs && (may_compile || may_bridge))
+		err = bridge_plan(&request->catalog->types, event->name, event->name, &plan);
+	if (may_compile && (err || compiled_probe_fits(event->probe, plan.format))) {
+		struct probe_plan bridged = plan;
+
+		plan = (struct probe_plan){};
+		compiled_plan(event->probe, bridged.format, &plan, &operands);
+		probe_plan_free(&bridged);
+	} else if (!may_bridge) {
+		probe_plan_free(&plan);
+		return "it has no compiled probe on this kernel";
+	} else if (err) {
+		return err == -ENOENT ? "tracefs does not have it" : "its format cannot be read";
+	}
+	submit(request, &plan, &operands);
+	return NULL;
+}
+
+static const char *plan_known(const struct request *request, const struct known_event *event)
+{
+	struct probe_plan plan = {};
+
+	if (event->calls.count && request->spec->forced != FORCE_BRIDGE) {
+		plan_calls(request, event);
+		/* Only the 32-bit call may have a known number. */
+		if (!event->in_tracefs || !event->calls.items[0]->compat)
+			return NULL;
+	}
+	if (!event->is_counter || request->spec->forced)
+		return plan_tracepoint(request, event);
+	counter_plan(event->counter, &plan);
+	submit(request, &plan, &(operand_list){});
+	return NULL;
+}
+
+static int report_unknown(const struct request *request)
+{
+	const struct event_index *index = &request->catalog->index;
+	const struct event_spec *spec = request->spec;
+	struct nearest nearest = { .typed = spec->name };
+	bool whole_system = spec->system && strcmp(spec->name, "*") == 0;
+	char *advice;
+
+	if (index->tracefs_error) {
+		log_error("cannot look for %s, since tracefs cannot be read: %s\n%s", spec->name,
+			  strerror(-index->tracefs_error),
+			  geteuid() ? "Run it with sudo." :
+				      "Run: mount -t tracefs nodev /sys/kernel/tracing");
+		return index->tracefs_error;
+	}
+	if (whole_system)
+		nearest.typed = spec->system;
+	array_for_each(event, &index->events) {
+		const char *name = (*event)->name;
+		char *system = xstrndup(name, strcspn(name, ":"));
+
+		if (!whole_system)
+			nearest_consider(&nearest, event_bare_name(name), name);
+		if (whole_system || !spec->system)
+			nearest_consider(&nearest, system, system);
+		free(system);
+	}
+	advice = nearest_advice(&nearest);
+	log_error("no event matches %s%s%s%s\n%s", spec->system ?: "", spec->system ? ":" : "",
+		  spec->name, advice,
+		  "'wisp list' shows the events. A module's are there once it is loaded.");
+	free(advice);
+	return -EINVAL;
+}
+
+static int plan_matches(struct request *request)
+{
+	size_t planned_before = request->batch->plans.count;
+	const struct event_spec *spec = request->spec;
+	const char *refused = NULL, *problem = NULL;
+
+	array_for_each(item, &request->catalog->index.events) {
+		const struct known_event *event = *item;
+		const char *reason;
+
+		if (!event_spec_matches(spec, event->name))
+			continue;
+		request->optional = request->member || event_spec_is_glob(spec) ||
+				    strcmp(spec->name, event_bare_name(event->name)) != 0;
+		reason = plan_known(request, event);
+		if (!reason)
+			continue;
+		refused = event->name;
+		problem = reason;
+		if (request->optional && !request->member && !spec->forced)
+			log_warning("skipping %s: %s", refused, problem);
+	}
+	if (request->member || request->batch->plans.count > planned_before)
+		return 0;
+	if (!refused)
+		return report_unknown(request);
+	log_error("cannot record %s: %s", refused, problem);
+	return -EINVAL;
+}
+
+static int report_no_tracepoint(const struct request *request, const struct known_event *event)
+{
+	if (!kernel_types_read_all(&request->catalog->types)) {
+		log_error("capturing values needs a kernel with CONFIG_DEBUG_INFO_BTF\n%s",
+			  "Name the event without parentheses for its usual fields.");
+		return -EOPNOTSUPP;
+	}
+	if (event_spec_is_glob(request->spec))
+		log_error("values can be captured from one tracepoint, not from %s",
+			  request->spec->name);
+	else if (event)
+		log_error("BTF has no tracepoint for %s\n%s", event->name,
+			  "Name the event without parentheses for its usual fields.");
+	else
+		return report_unknown(request);
+	return -EINVAL;
+}
+
+static int plan_capture(const struct request *request)
+{
+	const struct event_spec *spec = request->spec;
+	const struct tracepoint_type *tracepoint;
+	const struct known_event *event;
+	struct probe_plan plan = {};
+	operand_list operands = {};
+	char *name;
+	int err;
+
+	event = event_index_find_bare(&request->catalog->index, spec->name);
+	if (event && !event_spec_matches(spec, event->name))
+		event = NULL;
+	tracepoint = kernel_types_tracepoint(&request->catalog->types, spec->name);
+	if (!tracepoint ||
+	    (!event && spec->system && strcmp(spec->system, BARE_TRACEPOINT_SYSTEM) != 0))
+		return report_no_tracepoint(request, event);
+
+	name = event ? xstrdup(event->name) : xasprintf(BARE_TRACEPOINT_SYSTEM ":%s", spec->name);
+	err = direct_plan(tracepoint, name, spec->values, &request->batch->tree, &plan, &operands);
+	if (!err)
+		submit(request, &plan, &operands);
+	free(name);
+	return err;
+}
+
+static int plan_kprobe(const struct request *request)
+{
+	struct catalog *catalog = request->catalog;
+	struct probe_plan plan = {};
+	int err = kprobe_plan(&catalog->dynamic, &catalog->types, request->spec, request->member,
+			      &plan);
+
+	if (!err)
+		submit(request, &plan, &(operand_list){});
+	return request->member ? 0 : err;
+}
+
+static int plan_list(struct catalog *catalog, struct plan_batch *batch, const char *events,
+		     const struct set_member *member);
+
+static int plan_set(const struct request *request)
+{
+	const struct set_member *member = event_set_find(request->spec->name);
+	int err = 0;
+
+	if (!member) {
+		log_error("there is no set @%s\nDid you mean @latency?", request->spec->name);
+		return -EINVAL;
+	}
+	for (; member->events && !err; member++)
+		err = plan_list(request->catalog, request->batch, member->events, member);
+	return err;
+}
+
+static int plan_item(struct request *request)
+{
+	switch (request->spec->kind) {
+	case SPEC_SET:
+		return plan_set(request);
+	case SPEC_CAPTURE:
+		return plan_capture(request);
+	case SPEC_KPROBE:
+	case SPEC_KRETPROBE:
+		return plan_kprobe(request);
+	default:
+		return plan_matches(request);
+	}
+}
+
+static int plan_list(struct catalog *catalog, struct plan_batch *batch, const char *events,
+		     const struct set_member *member)
+{
+	event_specs specs = {};
+	const char *problem = event_specs_parse(events, &specs);
+	int err = problem ? -EINVAL : 0;
+
+	if (problem)
+		log_error("wrong event '%.200s': %s", events, problem);
+	for (size_t i = 0; i < specs.count && !err; i++) {
+		struct request request = { catalog, batch, &specs.items[i], member, member };
+
+		err = plan_item(&request);
+		if (!err && !member)
+			err = plan_batch_check_filter(batch);
+	}
+	event_specs_free(&specs);
+	return err;
+}
+
+int catalog_plan_events(struct catalog *catalog, const char *events, const char *filter,
+			probe_plans *plans)
+{
+	struct plan_batch batch;
+	int err = plan_batch_init(&batch, filter);
+
+	err = err ?: plan_list(catalog, &batch, events, NULL);
+	if (!err)
+		probe_plans_merge(plans, &batch.plans);
+	plan_batch_free(&batch);
+	return err;
+}
+
+int catalog_plan_function(struct catalog *catalog, const char *function, probe_plans *plans)
+{
+	probe_plans more = {};
+	int err = function_plan(&catalog->dynamic, &catalog->types, function, &more);
+
+	if (!err)
+		probe_plans_merge(plans, &more);
+	probe_plans_free(&more);
+	return err;
+}

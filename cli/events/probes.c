@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "events/binary.h"
+#include "events/bridge.h"
+#include "events/kallsyms.h"
+#include "events/probes.h"
+#include "util/log.h"
+
+static int explain_refusal(const struct dynamic_group *group, const char *probe, int err)
+{
+	char *reason = group->id ? dynamic_refusal(group) : NULL;
+
+	if (err == -EMFILE)
+		log_error("cannot make %s: a recording can have at most %d probes", probe,
+			  DYNAMIC_MAX_EVENTS);
+	else if (!group->id && err != -EINVAL)
+		log_error(
+			"cannot make %s: tracefs's dynamic_events: %s\n%s", probe, strerror(-err),
+			"It needs root, and a kernel with CONFIG_KPROBE_EVENTS and _UPROBE_EVENTS.");
+	else
+		log_error("the kernel refuses %s: %s", probe, reason ?: strerror(-err));
+	free(reason);
+	return group->id && err != -EPERM && err != -ENOMEM ? -EINVAL : err;
+}
+
+/* A place is [MODULE:]SYMBOL[+OFFSET]. */
+static bool explain_missing_symbol(const char *place)
+{
+	const char *start = event_bare_name(place);
+	char *symbol = xstrndup(start, strcspn(start, "+"));
+	struct nearest nearest = { .typed = symbol };
+	bool missing = !kallsyms_has_function(&nearest);
+	char *advice = nearest_advice(&nearest);
+
+	if (missing)
+		log_error("the kernel has no function %s; it may have been inlined%s", symbol,
+			  advice);
+	free(advice);
+	free(symbol);
+	return missing;
+}
+
+/* Tracefs has spaces between values, and commas only inside their parentheses. */
+static char *kprobe_definition(const struct event_spec *spec)
+{
+	const char *values = spec->kind == SPEC_KRETPROBE ? "ret=$retval" : "";
+	char *definition = xasprintf("%s %s", spec->name, spec->values ?: values);
+	int depth = 0;
+
+	for (char *c = definition; *c; c++) {
+		depth += (*c == '(') - (*c == ')');
+		if (*c == ',' && !depth)
+			*c = ' ';
+	}
+	return definition;
+}
+
+int kprobe_plan(struct dynamic_group *group, struct kernel_types *types,
+		const struct event_spec *spec, bool quiet, struct probe_plan *plan)
+{
+	bool on_return = spec->kind == SPEC_KRETPROBE;
+	char *name = xasprintf("%s:%s", on_return ? "kretprobe" : "kprobe", spec->name);
+	char *definition = kprobe_definition(spec);
+	char *key = xasprintf("%s %s", name, definition);
+	const char *event;
+	int err = -EINVAL;
+
+	/* With a slash, tracefs would make it a uprobe. */
+	if (!strchr(spec->name, '/'))
+		err = dynamic_event_get(group, key, on_return, definition, &event);
+	err = err ?: bridge_plan(types, event, name, plan);
+	if (err && !quiet)
+		err = (err == -ENOENT || err == -EINVAL) && explain_missing_symbol(spec->name) ?
+			      -EINVAL :
+			      explain_refusal(group, name, err);
+	plan->dynamic = true;
+	free(key);
+	free(definition);
+	free(name);
+	return err;
+}
+
+struct uprobe_site {
+	const char *symbol;
+	int fd;
+	u64 offset;
+};
+
+static int plan_uprobe(struct dynamic_group *group, struct kernel_types *types,
+		       const struct uprobe_site *site, enum event_phase phase, probe_plans *plans)
+{
+	struct probe_plan plan = { .dynamic = true };
+	char *definition, *key;
+	const char *event;
+	struct stat file;
+	int err;
+
+	if (fstat(site->fd, &file))
+		return -errno;
+	/* Tracefs cannot take a path that has spaces, but it follows this one. */
+	definition = xasprintf("/proc/self/fd/%d:0x%llx", site->fd, site->offset);
+	key = xasprintf("%llx:%llx:%llx:%d", (u64)file.st_dev, (u64)file.st_ino, site->offset,
+			phase);
+	err = dynamic_event_get(group, key, phase == PHASE_END, definition, &event);
+	err = err ?: bridge_plan(types, event, site->symbol, &plan);
+	free(key);
+	free(definition);
+	if (err)
+		return explain_refusal(group, site->symbol, err);
+
+	/* The probe's addresses tell nothing that the span's name does not. */
+	format_free(plan.format);
+	plan.format = format_new(SOURCE_KERNEL, site->symbol);
+	plan.format->phase = phase;
+	*array_append(plans) = plan;
+	return 0;
+}
+
+static int plan_symbol(struct dynamic_group *group, struct kernel_types *types, const char *path,
+		       const char *symbol, probe_plans *plans)
+{
+	struct uprobe_site site = { .symbol = symbol };
+	file_offsets offsets = {};
+	struct stat file;
+	int err;
+
+	site.fd = open(path, O_PATH | O_CLOEXEC);
+	if (site.fd < 0 || fstat(site.fd, &file) || !S_ISREG(file.st_mode)) {
+		log_error("%s is not a program or library", path);
+		err = -EINVAL;
+	} else {
+		err = binary_function_offsets(path, symbol, &offsets);
+	}
+	for (size_t i = 0; !err && i < offsets.count; i++) {
+		site.offset = offsets.items[i];
+		err = plan_uprobe(group, types, &site, PHASE_BEGIN, plans) ?:
+			      plan_uprobe(group, types, &site, PHASE_END, plans);
+	}
+	if (site.fd >= 0)
+		close(site.fd);
+	array_free(&offsets);
+	return err;
+}
+
+int function_plan(struct dynamic_group *group, struct kernel_types *types, const char *function,
+		  probe_plans *plans)
+{
+	const char *colon = strrchr(function, ':');
+	char *binary, *path;
+	int err = -EINVAL;
+
+	if (!colon || colon == function || !colon[1] || colon[-1] == ':' ||
+	    strlen(colon + 1) > EVENT_NAME_MAX_LENGTH) {
+		log_error(
+			"--function takes BINARY:SYMBOL, as in ./server:handle_request, not '%s'\n%s",
+			function, "A C++ function goes by the mangled name that nm shows.");
+		return -EINVAL;
+	}
+	binary = xstrndup(function, colon - function);
+	path = binary_find(binary);
+	if (path)
+		err = plan_symbol(group, types, path, colon + 1, plans);
+	else
+		log_error("--function: there is no program or library %s", binary);
+	free(path);
+	free(binary);
+	return err;
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <ctype.h>
+
+#include "events/spec.h"
+#include "program/program.h"
+
+#define GLOB_CHARACTERS "*?["
+
+static char *trimmed(const char *text, size_t length)
+{
+	while (length && isspace((u8)*text)) {
+		text++;
+		length--;
+	}
+	while (length && isspace((u8)text[length - 1]))
+		length--;
+	return xstrndup(text, length);
+}
+
+/* The length of the first item of @text. Commas in parentheses do not end it. */
+static size_t item_length(const char *text, int *depth)
+{
+	size_t length = 0;
+
+	for (*depth = 0; text[length] && (text[length] != ',' || *depth); length++)
+		*depth += (text[length] == '(') - (text[length] == ')');
+	return length;
+}
+
+static bool take_prefix(const char **text, const char *word)
+{
+	size_t length = strlen(word);
+
+	if (strncmp(*text, word, length) != 0 || ((*text)[length] != ':' && (*text)[length] != '/'))
+		return false;
+	*text += length + 1;
+	return true;
+}
+
+/* The kernel has a system called "bridge" too, so a kind of probe needs a full name after it. */
+static enum forced_probe take_forced_probe(const char **text)
+{
+	const char *rest = *text;
+
+	if (take_prefix(text, "compiled"))
+		return FORCE_COMPILED;
+	if (!take_prefix(&rest, "bridge") || !strpbrk(rest, ":/"))
+		return FORCE_NOTHING;
+	*text = rest;
+	return FORCE_BRIDGE;
+}
+
+static const char *parse_name(const char *text, struct event_spec *spec)
+{
+	const char *separator;
+
+	for (const char *c = text; *c; c++)
+		if (!isalnum((u8)*c) && !strchr("_-.+:/@*?[]!", *c))
+			return isspace((u8)*c) ? "put commas between events" :
+						 "a name has a character that no event has";
+	if (strlen(text) > EVENT_NAME_MAX_LENGTH)
+		return "a name is too long";
+
+	if (*text == '@') {
+		spec->kind = SPEC_SET;
+		text++;
+	} else if (take_prefix(&text, "kprobe")) {
+		spec->kind = SPEC_KPROBE;
+	} else if (take_prefix(&text, "kretprobe")) {
+		spec->kind = SPEC_KRETPROBE;
+	} else {
+		spec->kind = spec->values ? SPEC_CAPTURE : SPEC_EVENTS;
+		spec->forced = take_forced_probe(&text);
+		separator = strpbrk(text, ":/");
+		if (separator) {
+			spec->system = separator == text ? NULL : xstrndup(text, separator - text);
+			text = separator[1] ? separator + 1 : "*";
+		} else if (strcmp(text, "all") == 0) {
+			text = "*";
+		}
+	}
+	spec->name = xstrdup(text);
+	return *text ? NULL : "a name is missing";
+}
+
+static const char *parse_item(const char *item, struct event_spec *spec)
+{
+	const char *open = strchrnul(item, '(');
+	char *name = trimmed(item, open - item);
+	size_t rest = strlen(open);
+	const char *problem = NULL;
+
+	if (rest && open[rest - 1] != ')')
+		problem = "a comma must follow the closing parenthesis";
+	else if (rest)
+		spec->values = trimmed(open + 1, rest - 2);
+	problem = problem ?: parse_name(name, spec);
+	free(name);
+	if (!problem && spec->values && (spec->kind == SPEC_SET || spec->forced))
+		return "a set or a kind of probe takes no values";
+	return problem;
+}
+
+const char *event_specs_parse(const char *text, event_specs *specs)
+{
+	const char *problem = NULL;
+
+	if (strlen(text) > EVENT_LIST_MAX_LENGTH)
+		return "the list is longer than 64 KiB";
+	while (*text && !problem) {
+		int depth;
+		size_t length = item_length(text, &depth);
+		char *item = trimmed(text, length);
+
+		if (depth)
+			problem = "the parentheses do not pair up";
+		else if (*item)
+			problem = parse_item(item, array_append(specs));
+		free(item);
+		text += length + (text[length] == ',');
+	}
+	if (!problem && !specs->count)
+		problem = "it names no event";
+	if (problem)
+		event_specs_free(specs);
+	return problem;
+}
+
+void event_specs_free(event_specs *specs)
+{
+	array_for_each(spec, specs) {
+		free(spec->system);
+		free(spec->name);
+		free(spec->values);
+	}
+	array_free(specs);
+}
+
+bool event_spec_is_glob(const struct event_spec *spec)
+{
+	return strpbrk(spec->name, GLOB_CHARACTERS) ||
+	       (spec->system && strpbrk(spec->system, GLOB_CHARACTERS));
+}
+
+const char *event_bare_name(const char *full_name)
+{
+	const char *colon = strchr(full_name, ':');
+
+	return colon ? colon + 1 : full_name;
+}
+
+bool event_spec_matches(const struct event_spec *spec, const char *full_name)
+{
+	const char *name = event_bare_name(full_name);
+	u32 system_length = name == full_name ? 0 : name - full_name - 1;
+	const char *system = spec->system;
+
+	if (spec->kind == SPEC_KPROBE || spec->kind == SPEC_KRETPROBE)
+		system = spec->kind == SPEC_KPROBE ? "kprobe" : "kretprobe";
+	if (system && !wisp_glob_match(system, full_name, system_length))
+		return false;
+	if (wisp_glob_match(spec->name, name, strlen(name)))
+		return true;
+	return !system && strncmp(spec->name, full_name, system_length) == 0 &&
+	       !spec->name[system_length];
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The syntax of -e: a list of items, each of which names some events. */
+#ifndef EVENTS_SPEC_H
+#define EVENTS_SPEC_H
+
+#include "util/array.h"
+
+#define EVENT_LIST_MAX_LENGTH 65536
+#define EVENT_NAME_MAX_LENGTH 255
+
+enum spec_kind {
+	SPEC_EVENTS, /* a name or a glob */
+	SPEC_SET, /* @latency */
+	SPEC_CAPTURE, /* net_dev_xmit(skb->len) */
+	SPEC_KPROBE,
+	SPEC_KRETPROBE,
+};
+
+enum forced_probe {
+	FORCE_NOTHING,
+	FORCE_COMPILED,
+	FORCE_BRIDGE,
+};
+
+struct event_spec {
+	enum spec_kind kind;
+	enum forced_probe forced;
+	char *system; /* NULL if none was given */
+	char *name; /* for a kprobe, its symbol */
+	char *values; /* what stood in parentheses, or NULL */
+};
+
+typedef ARRAY(struct event_spec) event_specs;
+
+/* Returns NULL, or what is wrong with @text. */
+const char *event_specs_parse(const char *text, event_specs *specs);
+void event_specs_free(event_specs *specs);
+
+/* Whether @spec may stand for many events, of which some may be refused. */
+bool event_spec_is_glob(const struct event_spec *spec);
+/* A bare name matches an event of that name in any system, and all of a system of that name. */
+bool event_spec_matches(const struct event_spec *spec, const char *full_name);
+
+/* "kfree" of "kmem:kfree" */
+const char *event_bare_name(const char *full_name);
+
+#endif
