@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+// The page. Its address names what is open, as "#span=0&run=2", so that it can be passed on.
+
+const report = JSON.parse(document.getElementById("data").textContent,
+	(_, value) => typeof value === "string" ? printable(value) : value);
+let shownSpan = null, shownRun = null;
+
+function runsOf(span) {
+	return [...span.slowest, ...span.unfinished];
+}
+
+function go(span, run) {
+	location.hash = `span=${report.spans.indexOf(span)}${run ? `&run=${runsOf(span).indexOf(run)}` : ""}`;
+	showAddress();
+}
+
+function notice(text) {
+	return html("p", { class: "notice" }, text);
+}
+
+function showRecording() {
+	const facts = [
+		report.host, report.kernel && `Linux ${report.kernel}`,
+		`${counted(report.events, "event")} in ${duration(report.length)}`,
+		report.lost ? `${counted(report.lost, "event")} lost` : "no events lost",
+		report.overwritten && `${counted(report.overwritten, "event")} overwritten`,
+	];
+
+	fill(document.getElementById("recording"), {}, [
+		html("h1", {}, "wisp latency"),
+		html("code", {}, report.command),
+		html("p", { class: "soft" }, facts.filter(Boolean).join(" · ")),
+		!report.complete && notice("The trace is cut short or damaged. This is what could be read."),
+		report.advice.map(notice),
+	]);
+}
+
+function figuresOf(span) {
+	const times = { p50: span.p50, p90: span.p90, p99: span.p99, "p99.9": span.p999, max: span.max };
+
+	return [["runs", span.count.toLocaleString("en")],
+		...Object.entries(times).map(([name, time]) => [name, span.count ? duration(time) : "–"])];
+}
+
+function showSpanList() {
+	const rows = report.spans.map(span => span.row = pickableRow({}, () => go(span),
+		html("td", {}, span.name), figuresOf(span).map(([, text]) => numberCell(text))));
+	const headings = ["span", ...figuresOf(report.spans[0]).map(([name]) => `>${name}`)];
+	const hint = report.spanCount > rows.length ?
+		`the ${rows.length} slowest of ${report.spanCount}; --span picks any other` : "slowest first";
+
+	if (rows.length > 1)
+		document.getElementById("spans").append(
+			card("Spans", hint, html("div", { class: "scroll" }, table(headings, rows))));
+}
+
+function summary(span) {
+	return html("section", { class: "card" },
+		html("div", { class: "summary" }, html("h2", {}, span.name),
+			html("dl", { class: "figures" }, figuresOf(span).map(([name, text]) =>
+				html("div", {}, html("dt", {}, name), html("dd", {}, text))))),
+		span.cutCount && notice(`${counted(span.cutCount, "run")} left out: ` +
+			"lost events may have held their begin or their end."));
+}
+
+function charts(span) {
+	const openRun = run => {
+		go(span, run);
+		run.row.scrollIntoView();
+	};
+
+	return html("div", { class: "pair" },
+		card("Distribution", "runs by duration, on logarithmic scales",
+			drawing(width => drawDistribution(span, width))),
+		card("Over time", "mean and slowest; a dot opens its run",
+			drawing(width => drawOverTime(span, width, openRun))));
+}
+
+function tail(span) {
+	return card("What the tail has in common", `the slowest ${counted(span.tailCount, "run")}`,
+		span.tail.map(([count, part, text]) => html("div", { class: "trait" },
+			html("b", { class: "number" }, percent(count, span.tailCount)),
+			stack(html("div", { class: part, style: "flex: 1" }), count / span.tailCount),
+			html("p", {}, text))));
+}
+
+function slowestHint(span) {
+	return [
+		report.slower && `${counted(span.slowerCount, "run")} took over ${duration(report.slower)}`,
+		span.listedCount > span.slowest.length && `the first ${span.slowest.length} of ${span.listedCount}`,
+		span.slowest.length && "click one for its timeline",
+	].filter(Boolean).join("; ");
+}
+
+function showSpan(span) {
+	const toggleRun = run => go(span, run === shownRun ? null : run);
+
+	shownSpan?.row.classList.remove("chosen");
+	span.row.classList.add("chosen");
+	shownSpan = span;
+	document.title = `${span.name} · wisp latency`;
+	document.getElementById("span").replaceChildren(html("div", {},
+		summary(span),
+		span.count && charts(span),
+		span.tail.length && tail(span),
+		span.count && card("Slowest runs", slowestHint(span),
+			span.slowest.length && runsTable(span.slowest, toggleRun)),
+		span.unfinishedCount && card("Never ended",
+			`${counted(span.unfinishedCount, "run")}, measured up to the last sight of them`,
+			span.unfinished.length && runsTable(span.unfinished, toggleRun))));
+}
+
+function markRow(run, open) {
+	run?.row.classList.toggle("chosen", open);
+	run?.row.setAttribute("aria-expanded", open);
+}
+
+function showAddress() {
+	const address = new URLSearchParams(location.hash.slice(1));
+	const span = report.spans[parseInt(address.get("span"))] ?? report.spans[0];
+	const run = runsOf(span)[parseInt(address.get("run"))] ?? null;
+
+	if (span === shownSpan && run === shownRun)
+		return;
+	document.querySelector(".detail")?.remove();
+	markRow(shownRun, false);
+	if (span !== shownSpan)
+		showSpan(span);
+	shownRun = run;
+	markRow(run, true);
+	run?.row.after(runDetail(report, span, run));
+	fitDrawings();
+	run?.row.nextSibling.scrollIntoView({ block: "nearest" });
+	run?.row.scrollIntoView({ block: "nearest" });
+	document.getElementById("tip").hidden = true;
+}
+
+showRecording();
+if (report.spans.length) {
+	showSpanList();
+	showAddress();
+	addEventListener("hashchange", showAddress);
+	addEventListener("resize", fitDrawings);
+	addEventListener("pointermove", showTip);
+	addEventListener("keydown", event => event.key === "Escape" && go(shownSpan));
+} else {
+	document.getElementById("span").append(card("No spans", "", html("p", {},
+		"Mark them with WISP_BEGIN and WISP_END, record with --function, " +
+		"or pair two events with --from and --to.")));
+}
