@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Other programs. Each gets a process group of its own, so that Ctrl-C reaches only the
+ * benchmark, which then ends them in order.
+ */
+#ifndef BENCH_PROCESS_H
+#define BENCH_PROCESS_H
+
+#include <sys/types.h>
+
+#include "bench/trial.h"
+#include "util/array.h"
+
+/* A zeroed one has no arguments yet. */
+struct process {
+	ARRAY(char *) arguments;
+	bool must_finish; /* it cleans up, so Ctrl-C leaves it alone */
+	pid_t pid; /* 0 unless it is running */
+	int output_fd;
+	int control_fd; /* a recorder goes on until this is closed */
+	u64 cpu_time_at_start;
+
+	/* Once it has ended */
+	char *output; /* standard output and error */
+	u64 cpu_time; /* with its children's; a recorder's since it was ready */
+};
+
+__printf(2, 3) void process_add(struct process *process, const char *format, ...);
+/* Adds an argument for each word. */
+void process_add_words(struct process *process, const char *words);
+
+/* These give @trial the reason if they fail. */
+int process_start(struct process *process, struct trial *trial);
+int process_wait(struct process *process, struct trial *trial);
+int process_run(struct process *process, struct trial *trial);
+
+/*
+ * For a recorder that takes a command as its last arguments: returns when that is running, and so
+ * the events are on. Without a live reader, the recorder is then stopped until it is finished.
+ */
+int process_start_recorder(struct process *process, struct trial *trial);
+/* Also notes the recorder's CPU time in @trial. */
+int process_finish_recorder(struct process *process, struct trial *trial);
+
+/* Ends it, if it is still running. */
+void process_free(struct process *process);
+
+bool program_is_installed(const char *name);
+u64 process_cpu_time(pid_t pid);
+
+/* The number that follows the first @label in @text, or 0. */
+u64 first_after(const char *text, const char *label);
+/* The sum of the numbers that stand directly before each @label. */
+u64 sum_before(const char *text, const char *label);
+
+#endif

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "bench/machine.h"
+#include "bench/tracer.h"
+#include "bench/workload.h"
+
+/* Tracers finish letting go of their probes in the background. */
+#define SETTLE_MICROSECONDS 100000
+#define RATE_HALVINGS 8
+#define RATE_REFINEMENTS 4
+
+int trial_fail(struct trial *trial, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	if (!trial->failure[0])
+		vsnprintf(trial->failure, sizeof(trial->failure), format, args);
+	va_end(args);
+	return -EIO;
+}
+
+char *trial_path(const struct trial *trial, const char *name)
+{
+	return xasprintf("%s/%s", trial->setup->folder, name);
+}
+
+/* A tracer that was off, or whose filter was, would look cheap or dear for the wrong reason. */
+static int check_counts(struct trial *trial)
+{
+	const struct measurement *measured = &trial->measured;
+
+	if (measured->lost)
+		return 0;
+	if (measured->recorded < measured->expected)
+		return trial_fail(trial, "its output has %llu events, of %llu", measured->recorded,
+				  measured->expected);
+	if (trial->workload->filter && measured->recorded >= measured->hits)
+		return trial_fail(trial, "its filter let %llu events through", measured->recorded);
+	return 0;
+}
+
+static int run_once(struct trial *trial)
+{
+	const struct tracer *tracer = trial->tracer;
+	void *state = xcalloc(1, tracer->state_size);
+	int err;
+
+	trial->measured = (struct measurement){};
+	usleep(SETTLE_MICROSECONDS);
+	err = tracer->start(trial, state);
+	if (!err)
+		err = trial->workload->run(trial);
+	if (!err)
+		err = tracer->finish(trial, state);
+	tracer->clean_up(state);
+	free(state);
+	machine_empty_folder(trial->setup->folder);
+	if (machine_interrupted())
+		return -EINTR;
+	return err ?: check_counts(trial);
+}
+
+static u64 achieved_rate(const struct measurement *measured)
+{
+	return measured->hits * NSEC_PER_SEC / max_u64(measured->elapsed, 1);
+}
+
+/* Goes flat out; if that loses events, halves the rate until none is lost, then bisects. */
+static int find_highest_rate(struct trial *trial)
+{
+	struct measurement best = {};
+	u64 holds = 0, loses;
+	int halvings = RATE_HALVINGS, refinements = RATE_REFINEMENTS;
+	int err = run_once(trial);
+
+	if (err || !trial->measured.lost)
+		return err;
+	loses = achieved_rate(&trial->measured);
+	while (holds ? refinements-- : halvings--) {
+		trial->rate = max_u64((holds + loses) / 2, 1);
+		err = run_once(trial);
+		if (err)
+			return err;
+		if (trial->measured.lost) {
+			loses = trial->rate;
+		} else {
+			holds = trial->rate;
+			best = trial->measured;
+		}
+	}
+	if (holds)
+		trial->measured = best;
+	return 0;
+}
+
+static int run_untraced(struct trial *trial)
+{
+	usleep(SETTLE_MICROSECONDS);
+	return trial->workload->run(trial);
+}
+
+int trial_run(struct trial *trial)
+{
+	if (!trial->tracer)
+		return run_untraced(trial);
+	return trial->workload->measure == MEASURE_RATE ? find_highest_rate(trial) :
+							  run_once(trial);
+}
