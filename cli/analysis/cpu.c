@@ -21,7 +21,7 @@ struct cpu_state *cpu_new(struct tracker *tracker, s32 number)
 	return cpu;
 }
 
-void cpus_free(struct tracker *tracker)
+void tracker_free_cpus(struct tracker *tracker)
 {
 	for (u32 i = 0; i < tracker->cpu_count; i++) {
 		if (tracker->cpus[i])
@@ -32,7 +32,7 @@ void cpus_free(struct tracker *tracker)
 }
 
 void cpu_hand_over(struct tracker *tracker, struct cpu_state *cpu, struct thread *thread,
-		   u64 priority)
+		   int priority)
 {
 	bool sees = tracker->sees & SEES_SWITCHES;
 
@@ -84,7 +84,7 @@ void cpu_discover(struct tracker *tracker, struct cpu_state *cpu, struct thread 
 	}
 	thread->cpu = cpu->number;
 	thread_set_state(tracker, thread, THREAD_RUNNING);
-	cpu_hand_over(tracker, cpu, thread, NO_ARGUMENT);
+	cpu_hand_over(tracker, cpu, thread, NO_PRIORITY);
 	thread_run(tracker, thread);
 }
 
@@ -93,7 +93,7 @@ static void blind(struct tracker *tracker, struct cpu_state *cpu, u64 until)
 	cpu->blind_until = max_u64(cpu->blind_until, until);
 	cpu->net_raiser = (struct waker){ WAKER_UNKNOWN, 0 };
 	if (cpu->current)
-		cpu_hand_over(tracker, cpu, NULL, NO_ARGUMENT);
+		cpu_hand_over(tracker, cpu, NULL, NO_PRIORITY);
 }
 
 /*

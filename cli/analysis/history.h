@@ -18,6 +18,7 @@ enum doubt {
 	DOUBT_CPUS,
 	DOUBT_CONTRADICTED, /* an event is missing that no gap accounts for */
 	DOUBT_FORGOTTEN, /* older than the history */
+	DOUBT_NO_END, /* only its end would show which thread has the run */
 	DOUBT_COUNT,
 };
 
@@ -36,6 +37,7 @@ enum waker_kind {
 #define SEGMENT_AFTER_JOB 0x20U /* a run of the keyed span named @other ended here */
 
 #define NO_ARGUMENT (~0ULL)
+#define NO_PRIORITY 1000
 #define UNNAMED_FUNCTION "?"
 
 /* In a CPU's history, @other is who holds it (0: idle) and @argument is that task's priority. */

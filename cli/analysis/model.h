@@ -78,6 +78,9 @@ struct run {
 	struct tally *tally; /* the parts in detail: see tally.h */
 };
 
+typedef ARRAY(struct run) run_list;
+typedef ARRAY(char *) string_list;
+
 #define OVER_TIME_BINS 256
 
 /* The runs that ended in each stretch of @width, from @start on. */
@@ -105,14 +108,14 @@ struct span {
 	u64 p50, p90, p99, p999;
 	struct parts typical; /* each part's median */
 	struct over_time over_time;
-	ARRAY(struct run) slowest; /* slowest first */
+	run_list slowest; /* slowest first */
 	u64 slower_count; /* runs over --slower */
 
 	u64 tail_count; /* the slowest 1%, or fewer if that is very many; 0 for under 200 runs */
 	ARRAY(struct trait) tail; /* commonest first */
 
 	u64 unfinished_count; /* began and never ended */
-	ARRAY(struct run) unfinished; /* the longest, measured up to the last sight of them */
+	run_list unfinished; /* the longest, measured up to the last sight of them */
 	u64 cut_count; /* left out: a loss may have taken their begin or their end */
 };
 
@@ -123,7 +126,9 @@ struct latency_report {
 	char *kernel_release;
 	char *command_line;
 	u64 slower; /* --slower, or 0 */
-	ARRAY(char *) advice; /* sentences: why time is unknown, and how to record better */
+	string_list unselected; /* the names of spans that --span left out */
+	string_list advice; /* sentences: why time is unknown, and how to record better */
+	struct names *names; /* holds the names in tallies */
 };
 
 #endif

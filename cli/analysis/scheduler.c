@@ -107,7 +107,7 @@ static void end_wait(struct tracker *tracker, struct thread *thread, s32 cpu)
 }
 
 static void switch_in(struct tracker *tracker, struct cpu_state *cpu, struct thread *thread,
-		      u64 priority)
+		      int priority)
 {
 	if (unlikely(thread->state == THREAD_RUNNING)) {
 		cpu_discover(tracker, cpu, thread);
@@ -140,7 +140,7 @@ void follow_switch(const struct moment *moment)
 		throttle_note_switch(cpu, moment->thread);
 	switch_out(tracker, moment->thread, moment_operand(moment, 1));
 	if (unlikely(next->state == THREAD_RUNNING))
-		cpu_hand_over(tracker, cpu, NULL, NO_ARGUMENT);
+		cpu_hand_over(tracker, cpu, NULL, NO_PRIORITY);
 	switch_in(tracker, cpu, next, moment_operand(moment, 3));
 }
 

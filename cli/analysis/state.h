@@ -144,7 +144,7 @@ struct tracker {
 /* thread.c */
 struct thread *thread_new(struct tracker *tracker, struct task *task);
 void thread_bury(struct tracker *tracker, struct thread *thread);
-void threads_free(struct tracker *tracker);
+void tracker_free_threads(struct tracker *tracker);
 struct who thread_who(const struct thread *thread);
 void thread_make_room(struct tracker *tracker, struct thread *thread);
 /* Makes it watched, or unseen. */
@@ -218,10 +218,10 @@ static __always_inline struct segment *thread_run(struct tracker *tracker, struc
 
 /* cpu.c */
 struct cpu_state *cpu_new(struct tracker *tracker, s32 number);
-void cpus_free(struct tracker *tracker);
+void tracker_free_cpus(struct tracker *tracker);
 /* @thread, or NULL for one unknown, holds the CPU from now on. */
 void cpu_hand_over(struct tracker *tracker, struct cpu_state *cpu, struct thread *thread,
-		   u64 priority);
+		   int priority);
 /* An event shows @thread on a CPU that no switch had given it. */
 void cpu_discover(struct tracker *tracker, struct cpu_state *cpu, struct thread *thread);
 /* Events of CPU @number, or of all for NO_CPU, are missing from now to @until. */

@@ -73,7 +73,7 @@ void thread_bury(struct tracker *tracker, struct thread *thread)
 		free_oldest_dead(tracker);
 }
 
-void threads_free(struct tracker *tracker)
+void tracker_free_threads(struct tracker *tracker)
 {
 	while (tracker->dead.count)
 		free_oldest_dead(tracker);

@@ -47,7 +47,7 @@ static void on_task_freed(void *context, struct task *task)
 	on_task_changed(tracker, task, WISP_TASK_EXIT);
 	cpu = cpu_find(tracker, thread->cpu);
 	if (cpu && cpu->current == thread)
-		cpu_hand_over(tracker, cpu, NULL, NO_ARGUMENT);
+		cpu_hand_over(tracker, cpu, NULL, NO_PRIORITY);
 	if (tracker->hooks.task_freed)
 		tracker->hooks.task_freed(tracker->hooks.context, task);
 	thread_bury(tracker, thread);
@@ -128,8 +128,8 @@ void tracker_close(struct tracker *tracker)
 {
 	if (tracker->stream)
 		stream_close(tracker->stream);
-	threads_free(tracker);
-	cpus_free(tracker);
+	tracker_free_threads(tracker);
+	tracker_free_cpus(tracker);
 	map_free(&tracker->throttles.groups, free);
 	map_free(&tracker->raw_names, free);
 	coverage_free(&tracker->coverage);
@@ -179,7 +179,7 @@ static inline void follow(struct tracker *tracker, const struct event *event)
 
 static void follow_gap(struct tracker *tracker, const struct gap *gap)
 {
-	if (gap->source == SOURCE_KERNEL || gap->kind == GAP_DAMAGED)
+	if (gap->source == SOURCE_KERNEL)
 		cpu_lose(tracker, gap->cpu, gap->to, DOUBT_LOST);
 }
 
@@ -206,7 +206,7 @@ static void finish(struct tracker *tracker)
 		struct cpu_state *cpu = tracker->cpus[i];
 
 		if (cpu && cpu->current)
-			cpu_hand_over(tracker, cpu, NULL, NO_ARGUMENT);
+			cpu_hand_over(tracker, cpu, NULL, NO_PRIORITY);
 	}
 }
 
