@@ -20,10 +20,11 @@ const struct command record_command = {
 	.details = "Records the whole machine, and every program that uses libwisp, unless told\n"
 		   "otherwise. An earlier FILE is kept as FILE.old. It exits as the command did,\n"
 		   "or with 125 if the recording failed.",
-	.examples = "sudo wisp record -- ./server\n"
-		    "sudo wisp record -d 10s -e 'sched:*' -e kmem:kmalloc --filter 'bytes_req > 4096'\n"
-		    "sudo wisp record --trigger 'request > 5ms'\n"
-		    "wisp record --no-kernel -o - -- ./server | wisp print -\n",
+	.examples =
+		"sudo wisp record -- ./server\n"
+		"sudo wisp record -d 10s -e 'sched:*' -e kmem:kmalloc --filter 'bytes_req > 4096'\n"
+		"sudo wisp record --trigger 'request > 5ms'\n"
+		"wisp record --no-kernel -o - -- ./server | wisp print -\n",
 	.options = RECORD_OPTIONS,
 	.runs_command = true,
 	.run = run_record,

@@ -8,7 +8,10 @@
 #include "record/destination.h"
 #include "util/log.h"
 
-enum { OPTION_FILTER = 256, OPTION_JSON };
+enum {
+	OPTION_FILTER = 256,
+	OPTION_JSON
+};
 
 struct arguments {
 	const char *name;
@@ -46,12 +49,14 @@ static int parse(const struct command *command, int argc, char **argv, struct ar
 	if (takes_events && !*arguments->rest)
 		return command_usage_error(command, "which events?");
 	if (!takes_events && *arguments->rest)
-		return command_usage_error(command, "'%s' is one argument too many", *arguments->rest);
+		return command_usage_error(command, "'%s' is one argument too many",
+					   *arguments->rest);
 	return control_name_is_valid(arguments->name) ? 0 : EXIT_USAGE;
 }
 
 /* Returns the recorder's exit status, or -ESRCH if there is none. @words ends with NULL. */
-static int ask(const char *name, const char *const *words, char **more, int fd, struct buffer *reply)
+static int ask(const char *name, const char *const *words, char **more, int fd,
+	       struct buffer *reply)
 {
 	struct control_request request = { .fd = fd };
 	int result = control_connect(name);
@@ -74,8 +79,9 @@ static int ask(const char *name, const char *const *words, char **more, int fd, 
 static int conclude(const struct arguments *arguments, int status, struct buffer *reply)
 {
 	if (status == -ESRCH)
-		log_error("no recording called %s is running; 'wisp status' lists those that %s has started",
-			  arguments->name, geteuid() ? "this user" : "root");
+		log_error(
+			"no recording called %s is running; 'wisp status' lists those that %s has started",
+			arguments->name, geteuid() ? "this user" : "root");
 	else if (status || !arguments->quiet || strstr(buffer_string(reply), "warning:"))
 		buffer_flush(reply, STDERR_FILENO);
 	buffer_free(reply);
@@ -144,8 +150,9 @@ static int run_stop(int argc, char **argv)
 		if (succeeded)
 			log_note("%s had ended already", arguments.name);
 		else
-			log_error("%s had failed or been killed; what it wrote until then can be read",
-				  arguments.name);
+			log_error(
+				"%s had failed or been killed; what it wrote until then can be read",
+				arguments.name);
 		buffer_put_string(&reply, log);
 		status = succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
@@ -164,8 +171,8 @@ static int put_ended(const char *name, bool json, struct buffer *out)
 		buffer_printf(out, "{\"name\":\"%s\",\"running\":false,\"failed\":%s}", name,
 			      succeeded ? "false" : "true");
 	else
-		buffer_printf(out, "%s: %s; 'wisp stop %s' shows its messages and clears it\n", name,
-			      succeeded ? "ended" : "failed or killed", name);
+		buffer_printf(out, "%s: %s; 'wisp stop %s' shows its messages and clears it\n",
+			      name, succeeded ? "ended" : "failed or killed", name);
 	free(log);
 	return 0;
 }
@@ -219,8 +226,14 @@ static int run_status(int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
-#define QUIET_OPTION { 'q', "quiet", NULL, "Say nothing unless there are warnings or errors" }
-#define USER_OPTION { 'u', "user", NULL, "The names are those of applications' events" }
+#define QUIET_OPTION                                                                  \
+	{                                                                             \
+		'q', "quiet", NULL, "Say nothing unless there are warnings or errors" \
+	}
+#define USER_OPTION                                                              \
+	{                                                                        \
+		'u', "user", NULL, "The names are those of applications' events" \
+	}
 
 const struct command enable_command = {
 	.name = "enable",
@@ -229,12 +242,13 @@ const struct command enable_command = {
 	.details = "An EVENT is what -e or -u of 'wisp record' takes.",
 	.examples = "sudo wisp enable web 'block:*'\n"
 		    "sudo wisp enable web -u net:packet --filter 'len > 1000'\n",
-	.options = (const struct command_option[]){
-		USER_OPTION,
-		{ OPTION_FILTER, "filter", "EXPR", "For all the events named" },
-		QUIET_OPTION,
-		{},
-	},
+	.options =
+		(const struct command_option[]){
+			USER_OPTION,
+			{ OPTION_FILTER, "filter", "EXPR", "For all the events named" },
+			QUIET_OPTION,
+			{},
+		},
 	.run = run_enable,
 };
 
@@ -255,11 +269,13 @@ const struct command snapshot_command = {
 	.details = "For a recording that was started with --overwrite or --trigger. It goes on.",
 	.examples = "sudo wisp snapshot web -o now.wisp\n"
 		    "sudo wisp snapshot web -o - | wisp latency -\n",
-	.options = (const struct command_option[]){
-		{ 'o', "output", "FILE", "Default: " DEFAULT_TRACE "; - is standard output" },
-		QUIET_OPTION,
-		{},
-	},
+	.options =
+		(const struct command_option[]){
+			{ 'o', "output", "FILE",
+			  "Default: " DEFAULT_TRACE "; - is standard output" },
+			QUIET_OPTION,
+			{},
+		},
 	.run = run_snapshot,
 };
 
@@ -279,9 +295,10 @@ const struct command status_command = {
 	.summary = "List the background recordings",
 	.details = "Each user sees their own. With a NAME, it lists all kernel events that are on.",
 	.examples = "sudo wisp status\n",
-	.options = (const struct command_option[]){
-		{ OPTION_JSON, "json", NULL, "Print JSON" },
-		{},
-	},
+	.options =
+		(const struct command_option[]){
+			{ OPTION_JSON, "json", NULL, "Print JSON" },
+			{},
+		},
 	.run = run_status,
 };

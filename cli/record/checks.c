@@ -23,7 +23,8 @@ static int check_cpus(const char *option, const struct cpu_list *cpus)
 		return 0;
 	for_each_cpu(cpu, cpus) {
 		if (!cpu_list_has(&possible, cpu)) {
-			log_error("%s: this machine has no CPU %u; 'lscpu' lists its CPUs", option, cpu);
+			log_error("%s: this machine has no CPU %u; 'lscpu' lists its CPUs", option,
+				  cpu);
 			return -EINVAL;
 		}
 	}
@@ -32,8 +33,9 @@ static int check_cpus(const char *option, const struct cpu_list *cpus)
 
 int check_options(const struct record_options *options)
 {
-	return check_cpus("-C", &options->cpus) ?:
-		       check_cpus("--recorder-cpus", &options->recorder_cpus) ?: check_pids(options);
+	return check_cpus("-C", &options->cpus)				      ?:
+		       check_cpus("--recorder-cpus", &options->recorder_cpus) ?:
+										check_pids(options);
 }
 
 static void leave_out(struct cpu_list *cpus, const char *list)
@@ -65,7 +67,8 @@ int place_recorder(const struct record_options *options)
 	if (cpu_list_count(&options->recorder_cpus)) {
 		err = cpu_list_set_affinity(&options->recorder_cpus);
 		if (err)
-			log_error("--recorder-cpus: wisp cannot run there; they are offline, or outside its cpuset");
+			log_error(
+				"--recorder-cpus: wisp cannot run there; they are offline, or outside its cpuset");
 		return err;
 	}
 	if (cpu_list_get_affinity(&before))

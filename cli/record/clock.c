@@ -100,12 +100,14 @@ int record_clock_init(struct record_clock *clock, enum clock_choice choice)
 	if (counter_is_listed() > 0) {
 		clock->kind = TRACE_CLOCK_COUNTER;
 	} else if (choice == CLOCK_CHOICE_BEST) {
-		log_note("the kernel does not vouch for the CPU's counter: using the monotonic clock, which costs more");
+		log_note(
+			"the kernel does not vouch for the CPU's counter: using the monotonic clock, which costs more");
 	} else if (!*COUNTER_NAME) {
 		log_error("wisp reads no counter on this kind of machine; leave out --clock");
 		return -EINVAL;
 	} else {
-		log_warning("the kernel does not vouch for the CPU's counter: events of different CPUs may be out of order");
+		log_warning(
+			"the kernel does not vouch for the CPU's counter: events of different CPUs may be out of order");
 		clock->kind = TRACE_CLOCK_COUNTER;
 		clock->untrusted = true;
 	}
@@ -195,8 +197,9 @@ struct clock_pair record_clock_take_pair(struct record_clock *clock)
 		pair.raw = pair.monotonic - clock->namespace_offset;
 	} else {
 		if (!clock->untrusted && !counter_is_listed()) {
-			log_warning("the kernel has given up on the CPU's counter: times from here on are marked as untrusted\n"
-				    "Record with --clock monotonic on this machine.");
+			log_warning(
+				"the kernel has given up on the CPU's counter: times from here on are marked as untrusted\n"
+				"Record with --clock monotonic on this machine.");
 			clock->untrusted = true;
 		}
 		pair = read_tight_pair();

@@ -79,13 +79,15 @@ struct control *control_listen(const char *name)
 	struct control *control = xmalloc(sizeof(*control));
 	int err;
 
-	*control = (struct control){ name, rundir_open(true), .log = -1, .socket = -1, .ready = -1 };
+	*control =
+		(struct control){ name, rundir_open(true), .log = -1, .socket = -1, .ready = -1 };
 	err = control->folder < 0 ? control->folder : lock_name(control) ?: bind_socket(control);
 	if (!err)
 		return control;
 	if (err == -EWOULDBLOCK)
-		log_error("a recording called %s is running already; choose another name, or end it with 'wisp stop %s'",
-			  name, name);
+		log_error(
+			"a recording called %s is running already; choose another name, or end it with 'wisp stop %s'",
+			name, name);
 	else if (control->folder >= 0)
 		log_error("cannot create the control socket of %s: %s", name, strerror(-err));
 	release(control);

@@ -126,7 +126,8 @@ static bool is_stream(const struct stat *status)
 static int inspect(struct destination *destination)
 {
 	struct stat status;
-	bool exists = !fstatat(destination->folder, destination->name, &status, AT_SYMLINK_NOFOLLOW);
+	bool exists =
+		!fstatat(destination->folder, destination->name, &status, AT_SYMLINK_NOFOLLOW);
 
 	if (!*destination->name || (exists && S_ISDIR(status.st_mode)))
 		return -EISDIR;
@@ -149,15 +150,17 @@ int destination_open(struct destination *destination, const char *path)
 		destination->is_stream = true;
 		if (!isatty(STDOUT_FILENO))
 			return 0;
-		log_error("a trace is not for a terminal; add '| wisp print -', or name a file with -o");
+		log_error(
+			"a trace is not for a terminal; add '| wisp print -', or name a file with -o");
 		return -EINVAL;
 	}
 	destination->folder = open_parent(path, &destination->name);
 	err = destination->folder < 0 ? destination->folder : inspect(destination);
 	if (err == -EXDEV)
-		log_error("cannot write %s: the path leads through another user's link, which root does not follow\n"
-			  "Give -o the real path.",
-			  path);
+		log_error(
+			"cannot write %s: the path leads through another user's link, which root does not follow\n"
+			"Give -o the real path.",
+			path);
 	else if (err)
 		log_error("cannot write %s: %s; name another file with -o", path, strerror(-err));
 	return err;

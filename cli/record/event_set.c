@@ -92,9 +92,8 @@ static void add_wishes(struct event_set *set, const char *events, const char *fi
 		depth += (*at == '(') - (*at == ')');
 		if (*at && (*at != ',' || depth))
 			continue;
-		*array_append(&set->wishes) = (struct wish){
-			xstrndup(start, at - start), filter ? xstrdup(filter) : NULL, on
-		};
+		*array_append(&set->wishes) = (struct wish){ xstrndup(start, at - start),
+							     filter ? xstrdup(filter) : NULL, on };
 		if (!*at)
 			return;
 		start = at + 1;
@@ -155,8 +154,7 @@ bool event_set_can_plan(struct event_set *set, const char *events)
 	return known;
 }
 
-int event_set_check_filter(const struct event_set *set, const char *events,
-			   const char *filter)
+int event_set_check_filter(const struct event_set *set, const char *events, const char *filter)
 {
 	array_for_each(plan, &set->plans) {
 		struct payload_filter *compiled;
@@ -215,9 +213,8 @@ static struct active_event *find_id(const struct event_set *set, u16 id)
 static void announce(struct event_set *set, const struct active_event *event, bool on)
 {
 	if (set->store)
-		store_put_switch(set->store,
-				 (struct event_switch){ record_clock_now(set->clock),
-							event->format->id, on });
+		store_put_switch(set->store, (struct event_switch){ record_clock_now(set->clock),
+								    event->format->id, on });
 }
 
 static void forget(struct event_set *set, struct active_event *event)
@@ -361,8 +358,9 @@ int event_set_disable(struct event_set *set, const char *events)
 			switch_off(set, event);
 	}
 	if (set->active.count == before) {
-		log_error("no kernel event that is on matches '%s'; 'wisp status NAME' lists them, and -u is for an application's",
-			  events);
+		log_error(
+			"no kernel event that is on matches '%s'; 'wisp status NAME' lists them, and -u is for an application's",
+			events);
 		return -EINVAL;
 	}
 	/* A wish that is taken back word for word need not be kept. */
@@ -380,8 +378,7 @@ int event_set_disable(struct event_set *set, const char *events)
 	return 0;
 }
 
-static bool is_taken_back(const struct event_set *set, const struct wish *wish,
-			  const char *name)
+static bool is_taken_back(const struct event_set *set, const struct wish *wish, const char *name)
 {
 	while (++wish < set->wishes.items + set->wishes.count) {
 		if (event_list_matches(wish->events, name))

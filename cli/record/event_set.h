@@ -20,8 +20,7 @@ int event_set_plan_function(struct event_set *set, const char *function);
 bool event_set_has_planned(const struct event_set *set, const char *events);
 bool event_set_can_plan(struct event_set *set, const char *events);
 /* Whether each planned event that @events names has the fields that @filter asks for. */
-int event_set_check_filter(const struct event_set *set, const char *events,
-			   const char *filter);
+int event_set_check_filter(const struct event_set *set, const char *events, const char *filter);
 
 /* Enables what is planned, and names what it had to skip. A failure leaves none of it on. */
 int event_set_apply(struct event_set *set, struct kernel_source *source);

@@ -46,9 +46,10 @@ static void fail(struct file_writer *writer, int err)
 {
 	writer->error = err;
 	if (err == -ENOSPC || err == -EDQUOT)
-		log_error("cannot write %s: the disk is full (%s)\n"
-			  "What was written can be read. Free some space, or record with -z, --rotate and --keep, or --overwrite.",
-			  writer->path, strerror(-err));
+		log_error(
+			"cannot write %s: the disk is full (%s)\n"
+			"What was written can be read. Free some space, or record with -z, --rotate and --keep, or --overwrite.",
+			writer->path, strerror(-err));
 	else if (err == -EPIPE)
 		log_error("cannot write %s: its reader has gone", writer->path);
 	else
@@ -75,7 +76,8 @@ static void write_blocks(struct file_writer *writer, const struct buffer *blocks
 {
 	if (writer->compressor && blocks->size && !writer->error) {
 		writer->compressed.size = 0;
-		trace_compress(writer->compressor, &writer->compressed, blocks->bytes, blocks->size);
+		trace_compress(writer->compressor, &writer->compressed, blocks->bytes,
+			       blocks->size);
 		blocks = &writer->compressed;
 	}
 	write_bytes(writer, blocks);

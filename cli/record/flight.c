@@ -45,7 +45,8 @@ static void survey_data(struct sink *sink, const struct data_block *block, u64 e
 	struct survey *survey = container_of(sink, struct survey, sink);
 
 	if (!survey->snapshot) {
-		task_pruning_keep_block(&survey->pruning, block, survey->flight->setup->file.formats);
+		task_pruning_keep_block(&survey->pruning, block,
+					survey->flight->setup->file.formats);
 		return;
 	}
 	*array_append(&survey->snapshot->parcels) = parcel_of_data(block);
@@ -69,13 +70,14 @@ static void survey_gap(struct sink *sink, const struct gap *gap)
 
 static void survey_tasks(struct sink *sink, const struct wisp_task_record *tasks, u32 count)
 {
-	store_take_tasks(&container_of(sink, struct survey, sink)->flight->store.sink, tasks, count);
+	store_take_tasks(&container_of(sink, struct survey, sink)->flight->store.sink, tasks,
+			 count);
 }
 
 static void survey_mapping(struct sink *sink, u32 pid, u32 pid_ns, const struct code_mapping *code)
 {
-	store_take_mapping(&container_of(sink, struct survey, sink)->flight->store.sink, pid, pid_ns,
-			   code);
+	store_take_mapping(&container_of(sink, struct survey, sink)->flight->store.sink, pid,
+			   pid_ns, code);
 }
 
 /* Returns the time from which nothing was overwritten. */
@@ -143,7 +145,8 @@ void flight_save(struct flight *flight, struct snapshot *snapshot, const char *r
 	trace_put_snapshot(&snapshot->header, &info);
 	timeline_put(&flight->timeline, &snapshot->header, min_u64(survey.oldest, info.from));
 	task_log_sort(&flight->tasks);
-	trace_put_tasks(&snapshot->header, flight->tasks.records.items, flight->tasks.records.count);
+	trace_put_tasks(&snapshot->header, flight->tasks.records.items,
+			flight->tasks.records.count);
 	snapshot->length = record_clock_nanoseconds(clock, info.to - info.from);
 	flight->totals.events = snapshot->events;
 	flight->totals.length = snapshot->length;

@@ -56,7 +56,8 @@ const struct command_option start_options[] = {
 	{ 'd', "duration", "TIME", "Stop after this long, as in 10s" },
 	{ 'z', "compress", NULL, "Compress with zstd" },
 	{ 'q', "quiet", NULL, "Say nothing but warnings and errors" },
-	{ OPTION_CLOCK, "clock", "counter|monotonic", "Default: the counter, if it can be trusted" },
+	{ OPTION_CLOCK, "clock", "counter|monotonic",
+	  "Default: the counter, if it can be trusted" },
 	{ 'b', "buffer-size", "SIZE", "The kernel's buffer for each CPU. Default: 8M" },
 	{ OPTION_USER_BUFFER_SIZE, "user-buffer-size", "SIZE",
 	  "The buffer of each process. Default: 8M" },
@@ -143,8 +144,8 @@ static int add_each(struct record_options *options, const char *list,
 }
 
 /* Whether @text is the second of two words. */
-static int parse_either(const char *option, const char *text, const char *first,
-			const char *second, bool *is_second)
+static int parse_either(const char *option, const char *text, const char *first, const char *second,
+			bool *is_second)
 {
 	*is_second = !strcmp(text, second);
 	if (*is_second || !strcmp(text, first))
@@ -330,9 +331,9 @@ static int take_arguments(struct record_options *options, const struct command *
 	if (!argc)
 		return command_usage_error(command, "the recording needs a name");
 	if (argc > 1)
-		return command_usage_error(command,
-					   "'%s' is one argument too many; 'wisp record' runs commands",
-					   argv[1]);
+		return command_usage_error(
+			command, "'%s' is one argument too many; 'wisp record' runs commands",
+			argv[1]);
 	options->name = argv[0];
 	return 0;
 }

@@ -28,7 +28,8 @@ static void announce_user_events(struct session *session, const char *pattern, b
 		const struct event_format *format = format_table_at(session->formats, i);
 
 		if (format->source == SOURCE_USER && !fnmatch(pattern, format->name, 0))
-			store_put_switch(session->store, (struct event_switch){ now, format->id, on });
+			store_put_switch(session->store,
+					 (struct event_switch){ now, format->id, on });
 	}
 }
 
@@ -104,10 +105,11 @@ static void put_json_status(const struct session *session, const struct store_to
 
 	buffer_put_char(out, '{');
 	put_json_string(out, "name", session->options->name);
-	buffer_printf(out, ",\"running\":true,\"pid\":%d,\"mode\":\"%s\",\"elapsed\":%llu,", getpid(),
-		      mode_name(session), monotonic_now() - session->start_time);
+	buffer_printf(out, ",\"running\":true,\"pid\":%d,\"mode\":\"%s\",\"elapsed\":%llu,",
+		      getpid(), mode_name(session), monotonic_now() - session->start_time);
 	put_json_string(out, "file", file);
-	buffer_printf(out, ",\"events\":%llu,\"lost\":%llu,\"size\":%llu,\"files\":%u,\"enabled\":[",
+	buffer_printf(out,
+		      ",\"events\":%llu,\"lost\":%llu,\"size\":%llu,\"files\":%u,\"enabled\":[",
 		      totals->events, totals->lost[SOURCE_KERNEL] + totals->lost[SOURCE_USER],
 		      totals->size, totals->files);
 	for (char *name; (name = strsep(&events, "\n")) && *name; separator = ",") {
@@ -179,8 +181,9 @@ static int answer(struct session *session, const struct control_request *request
 	if (is_request(request, "snapshot", 2) && session->flight)
 		return 0;
 	if (is_request(request, "snapshot", 2))
-		log_error("%s writes all its events to %s as it goes; a snapshot needs a recording with --overwrite",
-			  session->options->name, session->destination.path);
+		log_error(
+			"%s writes all its events to %s as it goes; a snapshot needs a recording with --overwrite",
+			session->options->name, session->destination.path);
 	else
 		log_error("the recorder does not know this request; is it of another release?");
 	return -EIO;

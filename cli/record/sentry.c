@@ -180,7 +180,8 @@ void sentry_finish(struct sentry *sentry)
 	if (sentry->causes.count)
 		save(sentry);
 	if (sentry->untold)
-		log_note("%s more firings shared those snapshots", human_count(sentry->untold).text);
+		log_note("%s more firings shared those snapshots",
+			 human_count(sentry->untold).text);
 	if (sentry->ignored)
 		log_note("%s firings were ignored, for --trigger-gap or --trigger-count",
 			 human_count(sentry->ignored).text);

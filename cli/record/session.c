@@ -128,7 +128,8 @@ static bool is_over(struct session *session, const struct agenda *agenda)
 
 static u64 end_time(const struct session *session)
 {
-	return session->options->duration ? session->start_time + session->options->duration : NEVER;
+	return session->options->duration ? session->start_time + session->options->duration :
+					    NEVER;
 }
 
 static struct signals_seen record(struct session *session)

@@ -32,8 +32,9 @@ static int open_destination(struct session *session)
 		return err == -EINVAL ? err : -EIO;
 	if (session->destination.is_stream &&
 	    (options->rotate_size || options->rotate_time || session->triggers.count)) {
-		log_error("--rotate and --trigger write FILE.1, FILE.2...; give -o a file, not '%s'",
-			  options->output);
+		log_error(
+			"--rotate and --trigger write FILE.1, FILE.2...; give -o a file, not '%s'",
+			options->output);
 		return -EINVAL;
 	}
 	return 0;
@@ -46,7 +47,8 @@ static int plan_kernel_trigger(struct session *session, struct trigger *trigger)
 	int err;
 
 	if (trigger->threshold) {
-		trigger->from[SOURCE_KERNEL] = record_options_have(session->options, REQUEST_FUNCTION);
+		trigger->from[SOURCE_KERNEL] =
+			record_options_have(session->options, REQUEST_FUNCTION);
 		return 0;
 	}
 	if (event_set_has_planned(set, trigger->name)) {
@@ -77,8 +79,9 @@ static int plan_triggers(struct session *session)
 		if (err)
 			return err;
 		if (session->options->no_user && !trigger->from[SOURCE_KERNEL]) {
-			log_error("--trigger '%s' waits for an application's events, which --no-user leaves out",
-				  trigger->text);
+			log_error(
+				"--trigger '%s' waits for an application's events, which --no-user leaves out",
+				trigger->text);
 			return -EINVAL;
 		}
 	}
@@ -110,6 +113,7 @@ static int plan_kernel(struct session *session)
 
 static struct sink *relay_target(struct sink *sink)
 {
+	/* Pairs with the release in open_store(). */
 	return smp_load_acquire(&container_of(sink, struct relay, sink)->to);
 }
 
@@ -141,20 +145,21 @@ static int open_kernel(struct session *session, const pid_t *pids, u32 pid_count
 	if (options->no_kernel)
 		return 0;
 	session->relay.sink = (struct sink){ relay_data, relay_gap, relay_tasks, NULL };
-	session->kernel = kernel_source_new(session->module,
-					    &(struct kernel_options){
-						    .formats = session->formats,
-						    .clock = session->clock.kind,
-						    .buffer_size = options->buffer_size,
-						    .overwrite = options->overwrite,
-						    .context = options->context,
-						    .cpus = options->cpus_text ? &options->cpus : NULL,
-						    .pids = pids,
-						    .pid_count = pid_count,
-						    .follow = options->follow,
-						    .cgroup = options->cgroup,
-						    .sink = &session->relay.sink,
-					    });
+	session->kernel =
+		kernel_source_new(session->module,
+				  &(struct kernel_options){
+					  .formats = session->formats,
+					  .clock = session->clock.kind,
+					  .buffer_size = options->buffer_size,
+					  .overwrite = options->overwrite,
+					  .context = options->context,
+					  .cpus = options->cpus_text ? &options->cpus : NULL,
+					  .pids = pids,
+					  .pid_count = pid_count,
+					  .follow = options->follow,
+					  .cgroup = options->cgroup,
+					  .sink = &session->relay.sink,
+				  });
 	return session->kernel ? event_set_apply(session->events, session->kernel) : -EIO;
 }
 
@@ -279,6 +284,7 @@ static int open_store(struct session *session)
 	store_put_pair(session->store, first);
 	store_put_pair(session->store, second);
 	session->watermark = second.raw;
+	/* Pairs with the acquire in relay_target(). */
 	smp_store_release(&session->relay.to, &session->store->sink);
 	return 0;
 }
@@ -301,15 +307,16 @@ static int start_sources(struct session *session)
 static int prepare(struct session *session)
 {
 	session->formats = format_table_new();
-	return check_options(session->options) ?:
+	return check_options(session->options)		?:
 		       place_recorder(session->options) ?:
-		       signals_install() ?: record_clock_init(&session->clock, session->options->clock);
+		       signals_install()		?:
+		       record_clock_init(&session->clock, session->options->clock);
 }
 
 int session_set_up(struct session *session)
 {
 	/* No file is touched before open_store(), and nothing is recorded before the last. */
-	static int (*const steps[])(struct session *session) = {
+	static int (*const steps[])(struct session * session) = {
 		parse_triggers, prepare,      open_destination, plan_kernel,
 		plan_triggers,	open_sources, open_store,	start_sources,
 	};

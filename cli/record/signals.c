@@ -34,6 +34,7 @@ static void ask_to_stop(int number, const siginfo_t *info)
 	    now > first + IMPATIENCE)
 		_exit(128 + number);
 	WRITE_ONCE(stop_from_terminal, info->si_code == SI_KERNEL);
+	/* Pairs with the exchange in signals_take(). */
 	smp_store_release(&stop_signal, number);
 }
 

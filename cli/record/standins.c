@@ -60,7 +60,8 @@ WEAK bool payload_filter_accepts(struct payload_filter *filter, const u8 *payloa
 	return false;
 }
 
-WEAK bool payload_filter_accepts_values(struct payload_filter *filter, struct value (*read)(void *, const struct field_format *),
+WEAK bool payload_filter_accepts_values(struct payload_filter *filter,
+					struct value (*read)(void *, const struct field_format *),
 					void *context, const struct wisp_env *env)
 {
 	return false;

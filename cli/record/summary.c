@@ -105,11 +105,13 @@ static void put_next(struct buffer *out, const struct store_setup *setup, u32 la
 static void warn_of_losses(const struct store_totals *totals)
 {
 	if (totals->lost[SOURCE_KERNEL])
-		log_warning("%s kernel events were lost; raise -b, record fewer events, or write to a faster disk",
-			    human_count(totals->lost[SOURCE_KERNEL]).text);
+		log_warning(
+			"%s kernel events were lost; raise -b, record fewer events, or write to a faster disk",
+			human_count(totals->lost[SOURCE_KERNEL]).text);
 	if (totals->lost[SOURCE_USER])
-		log_warning("%s application events were lost; raise --user-buffer-size, or choose fewer with -u",
-			    human_count(totals->lost[SOURCE_USER]).text);
+		log_warning(
+			"%s application events were lost; raise --user-buffer-size, or choose fewer with -u",
+			human_count(totals->lost[SOURCE_USER]).text);
 }
 
 void summary_show(const struct store_setup *setup, const struct store_totals *totals)
@@ -136,7 +138,9 @@ void summary_show(const struct store_setup *setup, const struct store_totals *to
 	buffer_printf(&text, ", %s in ", human_size(totals->size).text);
 	put_files(&text, setup, last);
 	if (!totals->events && !triggered && options->no_kernel)
-		buffer_put_string(&text, "\nNo program that uses libwisp wrote an event; 'wisp list --app BINARY' shows a program's.");
+		buffer_put_string(
+			&text,
+			"\nNo program that uses libwisp wrote an event; 'wisp list --app BINARY' shows a program's.");
 	else if (!setup->destination->is_stream)
 		put_next(&text, setup, last);
 	log_note("recorded %s", buffer_string(&text));

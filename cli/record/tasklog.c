@@ -8,7 +8,11 @@
 #define LEAST_TO_PRUNE 8192
 
 /* A task has two keys: its tid, and its namespace with the tid that it has there. */
-enum { BY_TID, BY_NAMESPACE, KEY_KINDS };
+enum {
+	BY_TID,
+	BY_NAMESPACE,
+	KEY_KINDS
+};
 
 struct task_links {
 	struct task_links *earlier[KEY_KINDS];
@@ -105,8 +109,9 @@ void task_pruning_begin(struct task_pruning *pruning, struct task_log *log)
 		if (links->earlier[BY_TID])
 			links->earlier[BY_TID]->later = links;
 		if (task->pid_ns)
-			links->earlier[BY_NAMESPACE] = map_put(
-				&pruning->latest, task_key(task->pid_ns, task->own_tid), links);
+			links->earlier[BY_NAMESPACE] =
+				map_put(&pruning->latest, task_key(task->pid_ns, task->own_tid),
+					links);
 		/* An exec from a second thread ends that thread's tid, with no exit. */
 		renamed = task->change == WISP_TASK_EXEC && task->old_tid != task->tid ?
 				  map_get(&pruning->latest, task->old_tid) :

@@ -36,8 +36,9 @@ static int parse_threshold(struct trigger *trigger, const char *comparison, cons
 	int err;
 
 	if (*comparison != '>') {
-		log_error("--trigger: '%s' is neither 'SPAN > TIME' nor an event; a condition on fields goes in --filter",
-			  trigger->text);
+		log_error(
+			"--trigger: '%s' is neither 'SPAN > TIME' nor an event; a condition on fields goes in --filter",
+			trigger->text);
 		return -EINVAL;
 	}
 	time = trimmed_copy(comparison + 1 + (comparison[1] == '='), end);
@@ -67,7 +68,8 @@ int trigger_parse(struct trigger *trigger, const struct request *request)
 
 	*trigger = (struct trigger){
 		.text = request->text,
-		.name = trimmed_copy(text + (user_only ? strlen(USER_PREFIX) : 0), comparison ?: end),
+		.name = trimmed_copy(text + (user_only ? strlen(USER_PREFIX) : 0),
+				     comparison ?: end),
 		.from = { [SOURCE_KERNEL] = !user_only, [SOURCE_USER] = true },
 	};
 	if (!*trigger->name) {

@@ -82,10 +82,11 @@ void watch_free(struct watch *watch)
 		return;
 	array_for_each(trigger, watch->matcher.triggers) {
 		if (!matcher_knows(&watch->matcher, trigger))
-			log_warning("the trigger '%s' could not fire: nothing recorded has %s called '%s'\n"
-				    "'wisp list' has the kernel's names, 'wisp list --app BINARY' a program's.",
-				    trigger->text, trigger->threshold ? "a span" : "an event",
-				    trigger->name);
+			log_warning(
+				"the trigger '%s' could not fire: nothing recorded has %s called '%s'\n"
+				"'wisp list' has the kernel's names, 'wisp list --app BINARY' a program's.",
+				trigger->text, trigger->threshold ? "a span" : "an event",
+				trigger->name);
 	}
 	watch_forget_open(watch);
 	matcher_free(&watch->matcher);
@@ -123,7 +124,8 @@ static u64 span_key(const struct watch *watch, const struct trigger *trigger,
 	key = mix(key, (u64)block->pid_ns << 32 | block->pid);
 	if (!is_async(format) || !format->field_count)
 		return mix(key, record->tid);
-	return mix(key, payload_value(format, format->fields, record->payload, record->size).integer);
+	return mix(key,
+		   payload_value(format, format->fields, record->payload, record->size).integer);
 }
 
 static void mark_event(struct watch *watch, const struct match *match,
@@ -135,17 +137,18 @@ static void mark_event(struct watch *watch, const struct match *match,
 	/* A begin that the filter rejects still has an end to pair with. */
 	if (!accepted && !trigger->threshold)
 		return;
-	add_mark(watch, (struct mark){
-				.time = record->time,
-				.key = trigger->threshold ? span_key(watch, trigger, block, record) : 0,
-				.trigger = trigger,
-				.format = record->format,
-				.tid = record->tid,
-				.pid = block->pid,
-				.pid_ns = block->pid_ns,
-				.source = block->source,
-				.accepted = accepted,
-			});
+	add_mark(watch,
+		 (struct mark){
+			 .time = record->time,
+			 .key = trigger->threshold ? span_key(watch, trigger, block, record) : 0,
+			 .trigger = trigger,
+			 .format = record->format,
+			 .tid = record->tid,
+			 .pid = block->pid,
+			 .pid_ns = block->pid_ns,
+			 .source = block->source,
+			 .accepted = accepted,
+		 });
 }
 
 void watch_data(struct watch *watch, const struct data_block *block)
@@ -208,7 +211,8 @@ static void fire(struct watch *watch, const struct mark *begin, u64 end, bool op
 static bool is_slow(const struct watch *watch, const struct mark *begin, u64 end)
 {
 	return begin->accepted && end > begin->time &&
-	       end - begin->time > record_clock_ticks(watch->setup->clock, begin->trigger->threshold);
+	       end - begin->time >
+		       record_clock_ticks(watch->setup->clock, begin->trigger->threshold);
 }
 
 static void drop_spans(struct watch *watch, bool (*pick)(const struct open_span *, const void *),
@@ -329,16 +333,19 @@ void watch_settle(struct watch *watch, u64 now)
 /* A thread that left in the middle of a span took only as long as it lived. */
 static u64 open_until(const struct watch *watch, const struct mark *begin, u64 now)
 {
-	const struct wisp_task_record *task = task_log_find(
-		watch->matcher.tasks, begin->pid_ns, is_async(begin->format) ? begin->pid : begin->tid);
+	const struct wisp_task_record *task =
+		task_log_find(watch->matcher.tasks, begin->pid_ns,
+			      is_async(begin->format) ? begin->pid : begin->tid);
 
-	return task && task->change == WISP_TASK_EXIT && task->time >= begin->time ? task->time : now;
+	return task && task->change == WISP_TASK_EXIT && task->time >= begin->time ? task->time :
+										     now;
 }
 
 static void check_open(struct watch *watch, struct open_span *span, u64 now, u64 kernel_danger)
 {
 	const struct mark *begin = &span->begin;
-	u64 patience = record_clock_ticks(watch->setup->clock, begin->trigger->threshold + PATIENCE);
+	u64 patience =
+		record_clock_ticks(watch->setup->clock, begin->trigger->threshold + PATIENCE);
 	u64 end;
 
 	if (span->done || !is_slow(watch, begin, now))
