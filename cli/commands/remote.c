@@ -126,11 +126,11 @@ static int run_snapshot(int argc, char **argv)
 		return status;
 	status = ask(arguments.name, words, NULL, -1, &reply);
 	if (!status) {
-		fd = destination_open(&destination, arguments.output) ?:
+		fd = destination_init(&destination, arguments.output) ?:
 			     destination_create(&destination, 0);
 		status = fd < 0 ? EXIT_FAILURE : ask(arguments.name, words, NULL, fd, &reply);
 	}
-	destination_close(&destination);
+	destination_free(&destination);
 	return conclude(&arguments, status, &reply);
 }
 

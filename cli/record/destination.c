@@ -141,7 +141,7 @@ static int inspect(struct destination *destination)
 	return faccessat(destination->folder, ".", W_OK, AT_EACCESS) ? -errno : 0;
 }
 
-int destination_open(struct destination *destination, const char *path)
+int destination_init(struct destination *destination, const char *path)
 {
 	int err;
 
@@ -166,7 +166,7 @@ int destination_open(struct destination *destination, const char *path)
 	return err;
 }
 
-void destination_close(struct destination *destination)
+void destination_free(struct destination *destination)
 {
 	if (destination->path && destination->folder >= 0)
 		close(destination->folder);

@@ -18,8 +18,8 @@ struct destination {
 };
 
 /* These say why they fail. This one changes nothing yet. */
-int destination_open(struct destination *destination, const char *path);
-void destination_close(struct destination *destination);
+int destination_init(struct destination *destination, const char *path);
+void destination_free(struct destination *destination);
 
 /* Returns a descriptor for FILE.@part, or for FILE if that is 0. An earlier file becomes .old. */
 int destination_create(const struct destination *destination, u32 part);

@@ -4,11 +4,6 @@
 #include "trace/value.h"
 #include "util/log.h"
 
-/* Until events/filter.h has it. */
-bool payload_filter_accepts_values(struct payload_filter *filter,
-				   struct value (*read)(void *, const struct field_format *),
-				   void *context, const struct wisp_env *env);
-
 struct reading {
 	const struct task_log *tasks;
 	const struct record *record;

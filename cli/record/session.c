@@ -187,7 +187,7 @@ static struct store_totals tear_down(struct session *session)
 		summary_show(&session->setup, &totals);
 	if (session->formats)
 		format_table_free(session->formats);
-	destination_close(&session->destination);
+	destination_free(&session->destination);
 	triggers_free(&session->triggers);
 	array_free(&session->pids);
 	return totals;

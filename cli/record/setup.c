@@ -26,7 +26,7 @@ static int parse_triggers(struct session *session)
 static int open_destination(struct session *session)
 {
 	const struct record_options *options = session->options;
-	int err = destination_open(&session->destination, options->output);
+	int err = destination_init(&session->destination, options->output);
 
 	if (err)
 		return err == -EINVAL ? err : -EIO;
