@@ -24,8 +24,6 @@
 #define LIMIT_ALL (3ULL << 62)
 #define POSITION_PARKED (LIMIT_ALL + 1)
 
-#define GAP_KINDS (GAP_DAMAGED + 1)
-
 /* Where a block was found. */
 struct origin {
 	struct input *input;

@@ -10,6 +10,7 @@ struct stream *stream_open(char *const *paths, int count, const struct stream_ho
 		stream->hooks = *hooks;
 	stream->tasks.hooks = &stream->hooks;
 	stream->formats = format_table_new();
+	stream->unpacker.formats = stream->formats;
 	stream->totals.complete = true;
 	stream->earliest = POSITION_MAX;
 	tournament_init(&stream->runs);

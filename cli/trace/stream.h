@@ -8,6 +8,9 @@
 
 #define NO_ID (-1)
 
+/* The formats of gaps have the first indexes. */
+#define GAP_KINDS (GAP_DAMAGED + 1)
+
 /* One life of one thread: a reused tid gets a new one. Each CPU has its own idle task. */
 struct task {
 	u32 raw_tid; /* as in records and their fields */

@@ -6,8 +6,9 @@
 #include "trace/layout.h"
 #include "util/buffer.h"
 
-/* A zeroed one is ready. */
+/* A zeroed one is ready for all but data blocks, which need @formats. */
 struct unpacker {
+	const struct format_table *formats;
 	struct ZSTD_DCtx_s *zstd;
 	struct buffer columns;
 	struct buffer body;
