@@ -3,65 +3,157 @@
 
 #include "commands/command.h"
 #include "trace/render.h"
+#include "trace/choice.h"
 #include "util/log.h"
 
-#define FLUSH_AT (128U << 10)
+#define FLUSH_AT (60U << 10)
 
 enum {
 	OPTION_JSON = 256,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+	OPTION_COMM,
+	OPTION_FILTER,
 };
 
-static const struct command_option options[] = { { OPTION_JSON, "json", NULL,
-						   "one JSON object a line" },
-						 {} };
-
-struct output {
-	struct buffer text;
-	int error;
+static const struct command_option options[] = {
+	{ OPTION_JSON, "json", NULL, "one JSON object a line" },
+	{ OPTION_SINCE, "since", "TIME",
+	  "from this time: seconds as they are printed,\nor +250ms after the first event" },
+	{ OPTION_UNTIL, "until", "TIME", "up to this time" },
+	{ 'e', "event", "EVENT[,EVENT]", "only these events: names or globs" },
+	{ OPTION_FILTER, "filter", "EXPR",
+	  "for the -e before it, in tracefs's syntax;\nalone, for all events with its fields" },
+	{ 'p', "pid", "PID[,PID]", "only these processes" },
+	{ 't', "tid", "TID[,TID]", "only these threads" },
+	{ OPTION_COMM, "comm", "NAME", "only tasks of this name, or glob" },
+	{ 'C', "cpus", "CPUS", "only these CPUs" },
+	{},
 };
+
+struct printer {
+	struct choice choice;
+	void (*render)(struct renderer *renderer, struct buffer *out, const struct event *event);
+	struct buffer out;
+	int write_error;
+};
+
+static int take_option(struct printer *printer, int key)
+{
+	struct choice *choice = &printer->choice;
+
+	switch (key) {
+	case OPTION_SINCE:
+		return choice_parse_time(&choice->since, "--since", optarg);
+	case OPTION_UNTIL:
+		return choice_parse_time(&choice->until, "--until", optarg);
+	case OPTION_FILTER:
+		return choice_add_filter(choice, optarg);
+	case 'p':
+		return choice_parse_ids(&choice->pids, "-p", optarg);
+	case 't':
+		return choice_parse_ids(&choice->tids, "-t", optarg);
+	case 'C':
+		return choice_parse_cpus(choice, "-C", optarg);
+	case 'e':
+		array_append(&choice->rules)->events = optarg;
+		return 0;
+	case OPTION_COMM:
+		*array_append(&choice->comms) = optarg;
+		return 0;
+	default:
+		printer->render = render_event_json;
+		return 0;
+	}
+}
+
+static int take_options(struct printer *printer, int argc, char **argv)
+{
+	const struct choice *choice = &printer->choice;
+	int key;
+
+	while ((key = command_next_option(&print_command, argc, argv))) {
+		if (take_option(printer, key))
+			return EXIT_USAGE;
+	}
+	if (choice->until.given && choice->since.relative == choice->until.relative &&
+	    choice->since.time > choice->until.time)
+		return command_usage_error(&print_command, "--since is later than --until");
+	if (choice->rules.count > 1 && !choice->rules.items->events)
+		return command_usage_error(&print_command,
+					   "--filter goes after the -e that it is for");
+	return EXIT_SUCCESS;
+}
 
 static void flush(void *context)
 {
-	struct output *output = context;
+	struct printer *printer = context;
 
-	if (!output->error)
-		output->error = buffer_flush(&output->text, STDOUT_FILENO);
+	if (!printer->write_error)
+		printer->write_error = buffer_flush(&printer->out, STDOUT_FILENO);
+}
+
+static void print_events(struct printer *printer, struct stream *stream)
+{
+	struct renderer *renderer = renderer_new(stream);
+	const struct event *event;
+
+	while (!printer->write_error && (event = stream_next(stream))) {
+		enum chosen chosen = choice_test(&printer->choice, stream, event);
+
+		if (chosen == CHOSEN_NO_MORE)
+			break;
+		if (chosen == CHOSEN_YES)
+			printer->render(renderer, &printer->out, event);
+		if (printer->out.size >= FLUSH_AT)
+			flush(printer);
+	}
+	flush(printer);
+	renderer_free(renderer);
+}
+
+static int print_stream(struct printer *printer, struct stream *stream)
+{
+	if (choice_check(&printer->choice, stream, false))
+		return EXIT_USAGE;
+	print_events(printer, stream);
+	if (printer->write_error) {
+		if (printer->write_error != -EPIPE)
+			log_error("cannot write to standard output: %s",
+				  strerror(-printer->write_error));
+		return EXIT_FAILURE;
+	}
+	return choice_check(&printer->choice, stream, true) ? EXIT_USAGE : EXIT_SUCCESS;
 }
 
 static int run(int argc, char **argv)
 {
-	struct output output = {};
-	struct stream_hooks hooks = { .context = &output, .idle = flush };
-	struct renderer *renderer;
-	const struct event *event;
-	struct stream *stream;
-	bool json = false;
+	struct printer printer = { .render = render_event_text };
+	struct stream_hooks hooks = { .context = &printer, .idle = flush };
+	int status = take_options(&printer, argc, argv);
 
-	while (command_next_option(&print_command, argc, argv))
-		json = true;
-	stream = stream_open(argv + optind, argc - optind, &hooks);
-	if (!stream)
-		return EXIT_FAILURE;
-	renderer = renderer_new(stream);
-	while (!output.error && (event = stream_next(stream))) {
-		(json ? render_event_json : render_event_text)(renderer, &output.text, event);
-		if (output.text.size >= FLUSH_AT)
-			flush(&output);
+	if (status == EXIT_SUCCESS) {
+		struct stream *stream = stream_open(argv + optind, argc - optind, &hooks);
+
+		status = stream ? print_stream(&printer, stream) : EXIT_FAILURE;
+		stream_close(stream);
 	}
-	flush(&output);
-	if (output.error && output.error != -EPIPE)
-		log_error("cannot write to standard output: %s", strerror(-output.error));
-	buffer_free(&output.text);
-	renderer_free(renderer);
-	stream_close(stream);
-	return output.error ? EXIT_FAILURE : EXIT_SUCCESS;
+	choice_free(&printer.choice);
+	buffer_free(&printer.out);
+	return status;
 }
 
 const struct command print_command = {
 	.name = "print",
 	.arguments = "[OPTIONS] [FILE...]",
 	.summary = "Show a trace's events in time order",
-	.examples = "wisp print\n",
+	.details = "FILE is trace.wisp unless named; - is standard input. Several files of one\n"
+		   "recording are read as one trace. Losses are shown whatever events and tasks\n"
+		   "are chosen.\n",
+	.examples = "wisp print | less\n"
+		    "wisp print --since +2s --until +2.5s --comm 'redis*'\n"
+		    "wisp print -e 'sys_exit_*' --filter 'ret < 0' --json\n"
+		    "sudo wisp record -o - -e sched_process_exec | wisp print -\n",
 	.options = options,
 	.run = run,
 };
