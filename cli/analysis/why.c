@@ -66,6 +66,38 @@ static void put_doings(struct buffer *out, const struct tally *tally, const stru
 	}
 }
 
+/* The waker of a task that spent most of @waker's time in the very same wait, or NULL. */
+static const struct node *next_in_line(const struct tally *tally, const struct node *wait,
+				       const struct node *waker)
+{
+	const struct node *own = tally_heaviest(tally, waker, NODE_ACTIVITY, PART_BLOCKED);
+	const struct node *next;
+
+	if (!own || !node_is_like(own, wait) || !wait->name || !is_futex_call(wait->name))
+		return NULL;
+	next = tally_heaviest(tally, own, NODE_WAKER, PART_BLOCKED);
+	return next && next->detail == WAKER_TASK && is_most_of(next->time, waker->time) ? next : NULL;
+}
+
+/* A lock passes along its waiters. The one who matters is at the head of that line. */
+static void put_wakers(struct buffer *out, const struct tally *tally, const struct node *wait,
+		       const struct node *waker)
+{
+	const struct node *next;
+	u32 waiters = 0;
+
+	for (; (next = next_in_line(tally, wait, waker)); waker = next)
+		waiters++;
+	if (waiters) {
+		buffer_printf(out, "woken through %u other waiter%s by ", waiters, waiters == 1 ? "" : "s");
+		put_waker(out, waker);
+	} else {
+		put_node(out, waker);
+	}
+	if (waker->detail == WAKER_TASK)
+		put_doings(out, tally, waker);
+}
+
 static void put_blocked(struct buffer *out, const struct clause *clause)
 {
 	const struct node *activity = clause->activity;
@@ -82,9 +114,7 @@ static void put_blocked(struct buffer *out, const struct clause *clause)
 	if (waker->count > 2)
 		buffer_printf(out, " %s times", human_count(activity->count).text);
 	buffer_put_string(out, is_most_of(waker->time, activity->time) ? ", " : ", in part ");
-	put_node(out, waker);
-	if (waker->detail == WAKER_TASK)
-		put_doings(out, clause->tally, waker);
+	put_wakers(out, clause->tally, activity, waker);
 }
 
 static void put_runnable(struct buffer *out, const struct clause *clause)

@@ -61,6 +61,11 @@ bool is_sleep_call(const char *name)
 	return name && strstr(name, "nanosleep");
 }
 
+bool is_futex_call(const char *name)
+{
+	return !strncmp(name, "futex", strlen("futex"));
+}
+
 void put_who(struct buffer *out, const struct who *who)
 {
 	buffer_put_string(out, who->comm[0] ? who->comm : "a task");
@@ -73,7 +78,7 @@ void put_call(struct buffer *out, const struct node *activity)
 	buffer_put_string(out, activity->name);
 	if (activity->argument == NO_ARGUMENT)
 		return;
-	if (!strncmp(activity->name, "futex", strlen("futex")))
+	if (is_futex_call(activity->name))
 		buffer_printf(out, "(0x%llx)", (unsigned long long)activity->argument);
 	else
 		buffer_printf(out, "(%d)", (int)activity->argument);

@@ -23,6 +23,7 @@ void put_node(struct buffer *out, const struct node *node);
 
 /* Whether the call's whole purpose is to let time pass. */
 bool is_sleep_call(const char *name);
+bool is_futex_call(const char *name);
 
 /* "events were lost" */
 const char *doubt_text(enum doubt doubt);
