@@ -98,22 +98,21 @@ function drawOverTime(span, width, openRun) {
 	const right = width - CHART.right;
 	const bins = span.bins.map(([count, mean, max], i) =>
 		({ count, mean, max, from: span.binStart + i * span.binWidth })).filter(bin => bin.count);
-	const start = Math.max(bins[0].from, 0), end = bins.at(-1).from + span.binWidth;
+	const start = Math.max(bins[0].from, 0), stop = bins.at(-1).from + span.binWidth;
 	const least = Math.max(Math.min(...bins.map(bin => bin.mean)) / 2, 1);
-	const x = linearScale(start, end, CHART.left, right);
+	const x = linearScale(start, stop, CHART.left, right);
 	const y = logScale(least, Math.max(span.max, 2), CHART.bottom, CHART.top);
 	const ticks = logTicks(least, Math.max(span.max, 2), 7);
-	const middle = bin => x(Math.max(bin.from + span.binWidth / 2, start));
+	const left = bin => x(Math.max(bin.from, start)), end = bin => x(bin.from + span.binWidth);
 
 	return svg("svg", { width, height: CHART.height, role: "img", "aria-label": "Durations over time" },
 		valueAxis(ticks.values, y, right, value => instant(value, ticks.step)),
-		timeAxis(linearTicks(start, end, width / 90), x, CHART.bottom, CHART.bottom + 4, CHART.bottom + 17),
-		bins.map(bin => column("worst", x(Math.max(bin.from, start)), x(bin.from + span.binWidth), y(bin.max), [
+		timeAxis(linearTicks(start, stop, width / 90), x, CHART.bottom, CHART.bottom + 4, CHART.bottom + 17),
+		bins.map(bin => column("worst", left(bin), end(bin), y(bin.max), [
 			`${counted(bin.count, "run")} ended from ${instant(Math.max(bin.from, 0), span.binWidth)} on`,
 			`mean ${duration(bin.mean)}, slowest ${duration(bin.max)}`,
 		])),
-		svg("polyline", { class: "mean", "pointer-events": "none",
-			points: bins.map(bin => `${middle(bin)},${y(bin.mean)}`).join(" ") }),
+		svg("path", { class: "mean", d: bins.map(bin => `M${left(bin)},${y(bin.mean)} H${end(bin)}`).join(" ") }),
 		span.slowest.slice().reverse().map(run => svg("circle", {
 			class: `dot ${run.cause}`, r: 5, cx: x(run.start + run.duration), cy: y(run.duration),
 			tip: [`Run ${run.number}: ${duration(run.duration)}`, run.why],

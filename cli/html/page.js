@@ -80,7 +80,8 @@ function tail(span) {
 	return card("What the tail has in common", `the slowest ${counted(span.tailCount, "run")}`,
 		span.tail.map(([count, part, text]) => html("div", { class: "trait" },
 			html("b", { class: "number" }, percent(count, span.tailCount)),
-			stack(html("div", { class: part, style: "flex: 1" }), count / span.tailCount),
+			html("div", { class: "meter" },
+				stack(html("div", { class: part, style: "flex: 1" }), count / span.tailCount)),
 			html("p", {}, text))));
 }
 

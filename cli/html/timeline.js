@@ -40,7 +40,7 @@ function drawSlice(lane, [from, to, part, cpu, merged, onPath, label], top, view
 				isThread && !onPath && "Not counted in the run's parts.",
 			],
 		}),
-		text && svg("text", { class: isThread && !onPath ? "" : "label", x: left + 4, y: top + 15 }, text));
+		text && svg("text", { class: "label", x: left + 4, y: top + 15 }, text));
 }
 
 function drawLane(run, lane, index, view) {
@@ -55,13 +55,13 @@ function drawLane(run, lane, index, view) {
 			.map(slice => drawSlice(lane, slice, top, view)));
 }
 
-// From the waker's lane, or from just above the woken thread's if the waker has none.
+// From the waker's lane, or from a ring on the woken thread's edge if the waker has none.
 function drawWakeup(run, [time, fromLane, toLane, waker], view) {
 	if (time < view.from || time > view.to || !run.lanes[toLane])
 		return null;
 	const x = view.x(time), target = laneTop(run, toLane) + LANE.height / 2;
 	const hasLane = run.lanes[fromLane] && fromLane !== toLane;
-	const source = hasLane ? laneTop(run, fromLane) + LANE.height / 2 : target - 18;
+	const source = hasLane ? laneTop(run, fromLane) + LANE.height / 2 : target - 12;
 	const back = source < target ? -7 : 7;
 	const line = { x1: x, x2: x, y1: source, y2: target };
 
@@ -70,7 +70,7 @@ function drawWakeup(run, [time, fromLane, toLane, waker], view) {
 			`at ${instant(time, (view.to - view.from) / 1000)}`] },
 		svg("line", { ...line, class: "reach" }),
 		svg("line", line),
-		hasLane && svg("circle", { cx: x, cy: source, r: 2 }),
+		svg("circle", { class: hasLane ? "" : "spark", cx: x, cy: source, r: hasLane ? 2 : 3 }),
 		svg("path", { d: `M${x},${target} l-3,${back} h6 z` }));
 }
 
@@ -135,8 +135,8 @@ function timeline(run) {
 
 	return [
 		html("div", { class: "controls" },
-			html("p", { class: "soft" }, "Drag to zoom. Arrows are wake-ups. " +
-				"Pale stretches are what other threads did meanwhile."),
+			html("p", { class: "soft" }, "Drag to zoom. Arrows are wake-ups; a ring is a waker with no " +
+				"lane, such as a timer. Pale stretches are other threads' time."),
 			button("←", "Earlier", move(-0.5, 0.5)), button("→", "Later", move(0.5, 1.5)),
 			button("+", "Zoom in", move(0.25, 0.75)), button("−", "Zoom out", move(-0.5, 1.5)),
 			button("All", "Show the whole run", reset)),

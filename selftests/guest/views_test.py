@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Exports, reports and symbols of real recordings."""
+
+import collections
+import functools
+import json
+import os
+import re
+import shutil
+
+from ftrace import Ftrace
+from harness import cases, events, program, run, wisp
+from viewers import (assert_csv_equals, assert_ctf_equals, assert_perfetto_equals, read_csv,
+                     read_ctf, read_perfetto, track_events)
+
+ROUNDS = 20
+BUSY = program("busy")
+
+
+@functools.cache
+def recording():
+    """The path of one default recording, the program's pid, and ftrace's view of the same run."""
+    path = os.path.abspath("busy.wisp")
+    with Ftrace("sched:sched_waking") as peer:
+        output = wisp("record", "-F", "-o", path, "--", BUSY, ROUNDS).stdout
+    return path, int(output.split()[0]), peer.events
+
+
+@functools.cache
+def printed():
+    return events(recording()[0])
+
+
+def export(format, *options):
+    wisp("export", "--format", format, *options, "-o", "out", recording()[0])
+    return "out"
+
+
+def report(*words):
+    return json.loads(wisp("report", *words, "--json", recording()[0]).stdout)
+
+
+def test_ctf():
+    exported, warnings = read_ctf(export("ctf"))
+    assert not warnings
+    assert_ctf_equals(exported, printed())
+    assert sum(e["fields"].get("filename") == "/no/such/folder" for e in exported) == ROUNDS
+
+
+def test_perfetto():
+    packets = read_perfetto(export("perfetto"))
+    assert_perfetto_equals(packets, printed())
+    assert [e["value"] for e in track_events(packets) if e["name"] == "rounds"] == [*range(ROUNDS)]
+
+
+def test_csv():
+    assert_csv_equals(read_csv(export("csv")), printed())
+    runs = read_csv(export("csv", "--spans"))
+    assert len(runs) == ROUNDS and all(int(row["fault"]) for row in runs)
+
+
+def test_report_syscalls():
+    calls = {call["name"]: call for call in report("syscalls", "-p", recording()[1])["syscalls"]}
+    assert (calls["chdir"]["count"], calls["chdir"]["by_error"]) == (ROUNDS, {"ENOENT": ROUNDS})
+    sleep = calls["clock_nanosleep"]
+    assert (sleep["count"], sleep["errors"]) == (ROUNDS, 0) and sleep["p50"] >= 990000
+
+
+def test_report_sched():
+    _, pid, wakings = recording()
+    task, = report("sched", "-p", pid)["tasks"]
+    # A task that is woken before it has left the CPU does not wait for one.
+    assert ROUNDS // 2 <= task["wakeups"] <= 1 + sum(e["fields"]["pid"] == pid for e in wakings)
+    switches = [e for e in printed() if e["event"] == "sched:sched_switch"]
+    ins = [e["time"] for e in switches if e["fields"]["next_pid"] == pid]
+    outs = [e["time"] for e in switches if e["fields"]["prev_pid"] == pid]
+    assert task["cpu_time"] == sum(outs[-len(ins):]) - sum(ins)
+
+
+def test_report_irq():
+    handlers = report("irq")["handlers"]
+    timer, = (handler for handler in handlers if handler["name"] == "local_timer")
+    seen = collections.Counter(event["event"] for event in printed())
+    assert timer["count"] >= ROUNDS
+    # The recording may begin and end within a handler, on each CPU.
+    assert 0 <= seen["irq_vectors:local_timer_exit"] - timer["count"] <= os.cpu_count()
+
+
+def faults_in_touch_page(*options_and_command):
+    wisp("record", "-F", "--no-user", "-e", "software:fault_begin", *options_and_command)
+    return len(re.findall(r" ip=touch_page\b", wisp("print").stdout))
+
+
+@cases((), ("--overwrite",))
+def test_programs_that_end_at_once_have_symbols(*options):
+    script = f"{BUSY} 1; {BUSY} 1; exec {BUSY} 1"
+    assert faults_in_touch_page(*options, "--", "sh", "-c", script) == 3
+
+
+def test_a_program_in_a_container_has_symbols():
+    os.mkdir("root")
+    script = f"mount -t tmpfs none root && cp {BUSY} root && exec root/busy 600"
+    assert faults_in_touch_page("--", "unshare", "-mpf", "sh", "-c", script) == 600
+
+
+def test_a_deleted_program_has_symbols():
+    shutil.copy(BUSY, "gone")
+    script = "exec 3<gone && rm gone && exec /proc/self/fd/3 600"
+    assert faults_in_touch_page("--", "sh", "-c", script) == 600
+
+
+def test_kernel_symbols_equal_kallsyms():
+    wisp("record", "-F", "-e", "kmem:kfree", "--context", "stack", "--", "/bin/true")
+    frames = {(int(frame["address"], 16), frame["symbol"])
+              for event in events()[:20] for frame in event["stack"]}
+    names = "|".join(re.escape(name.split()[0]) for _, name in frames)
+    starts = [line.split() for line in
+              run("grep", "-E", f" ({names})$", "/proc/kallsyms").stdout.splitlines()]
+    assert len(frames) >= 5
+    for address, name in frames:
+        assert max((int(start, 16), known) for start, _, known in starts
+                   if int(start, 16) <= address)[1] == name
