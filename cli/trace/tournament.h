@@ -45,7 +45,8 @@ static inline void tournament_update(struct tournament *tournament, u32 slot, u6
 
 		position ^= (position ^ rival.position) & mask;
 		order ^= (order ^ rival.order) & mask;
-		item = (void *)((size_t)item ^ (((size_t)item ^ (size_t)rival.item) & mask));
+		item = (void *)((size_t)item ^
+				(((size_t)item ^ (size_t)rival.item) & (size_t)mask));
 		nodes[node / 2] = (struct contender){ position, order, item };
 	}
 }

@@ -34,9 +34,11 @@ static const struct {
 	{ "symbol", { .type = TYPE_ADDRESS, .display = DISPLAY_SYMBOL, .size = 8 } },
 	{ "tid", { .type = TYPE_SIGNED, .display = DISPLAY_TASK_ID, .size = 4 } },
 	{ "packed", { .encoding = FIELD_PACKED, .type = TYPE_SIGNED, .size = 8 } },
+	{ "packed/address", { .encoding = FIELD_PACKED, .type = TYPE_ADDRESS, .size = 8 } },
 	{ "packed/errno",
 	  { .encoding = FIELD_PACKED, .type = TYPE_SIGNED, .display = DISPLAY_ERRNO, .size = 8 } },
 	{ "string", { .encoding = FIELD_COUNTED, .type = TYPE_STRING } },
+	{ "constant", { .encoding = FIELD_CONSTANT, .type = TYPE_SIGNED, .size = 4 } },
 	{ "name", { .encoding = FIELD_TASK_NAME, .type = TYPE_STRING } },
 };
 
@@ -68,7 +70,7 @@ struct event_format *synthetic_describe(enum event_source source, const char *na
 			format->fixed_size += field.size;
 		} else if (field.encoding == FIELD_TASK_NAME) {
 			field.offset = last_tid;
-		} else {
+		} else if (field.encoding != FIELD_CONSTANT) {
 			format->flags &= ~FORMAT_FIXED_SIZE;
 		}
 		if (field.display == DISPLAY_TASK_ID)
@@ -80,6 +82,22 @@ struct event_format *synthetic_describe(enum event_source source, const char *na
 		format_add_field(format, &field);
 	}
 	return format;
+}
+
+void synthetic_label(struct event_format *format, const char *name, enum field_display display,
+		     const char *names)
+{
+	struct field_format *field = (struct field_format *)format_field(format, name);
+	char label[32];
+	int used;
+
+	field->display = display;
+	for (u32 i = 0; sscanf(names, "%31s%n", label, &used) == 1; names += used, i++) {
+		field->labels =
+			xreallocarray(field->labels, ++field->label_count, sizeof(*field->labels));
+		field->labels[i].value = display == DISPLAY_FLAGS ? 1ULL << i >> 1 : i;
+		field->labels[i].name = xstrdup(label);
+	}
 }
 
 static void put_formats(struct synthetic *s)

@@ -45,7 +45,7 @@ void synthetic_close(struct synthetic *s);
 /*
  * These add a format and switch it on from time 0. @fields is a list such as "pid:tid comm:name
  * ret:packed/errno". Its types are u8 to u64, s8 to s64, bool, f64, address, symbol, tid, packed,
- * string, and name, which is the name of the task in the tid field before it. A field that is
+ * packed/address, constant, string, and name, which is the name of the task in the tid field before it. A field that is
  * called next_pid switches the task.
  */
 const struct event_format *synthetic_format(struct synthetic *s, enum event_source source,
@@ -56,6 +56,10 @@ const struct event_format *synthetic_span(struct synthetic *s, const char *name,
 struct event_format *synthetic_describe(enum event_source source, const char *name,
 					const char *fields);
 const struct event_format *synthetic_enable(struct synthetic *s, struct event_format *format);
+
+/* Gives @field the labels in @names, as in "R S D": 0, 1, 2... or for flags 0, 1, 2, 4... */
+void synthetic_label(struct event_format *format, const char *field, enum field_display display,
+		     const char *names);
 
 /* A value for each stored field; those left out are 0. A string is TEXT("abc"). */
 #define TEXT(string) ((u64)(size_t)(string))
