@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <stdio.h>
+
+#include "commands/command.h"
+#include "doctor/checks.h"
+#include "util/text.h"
+
+static const struct {
+	const char *name;
+	void (*run)(struct finding *finding);
+} checks[] = {
+	{ "headers", check_headers },
+	{ "module", check_module },
+	{ "signing", check_signing },
+	{ "lockdown", check_lockdown },
+	{ "privileges", check_privileges },
+	{ "BTF", check_btf },
+	{ "tracefs", check_tracefs },
+	{ "clock", check_clock },
+	{ "shared memory", check_shared_memory },
+};
+
+static void print_line(const char *level, const char *name, const char *text)
+{
+	struct buffer printable = { 0 };
+
+	text_put_printable(&printable, text, strlen(text));
+	printf("%-6s %-14s %s\n", level, name, buffer_string(&printable));
+	buffer_free(&printable);
+}
+
+static int run_doctor(int argc, char **argv)
+{
+	static const char *const levels[] = { "ok", "note", "FAULT" };
+	int status = EXIT_SUCCESS;
+
+	if (command_next_option(&doctor_command, argc, argv) || optind < argc)
+		return command_usage_error(&doctor_command, "doctor takes no arguments");
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		struct finding finding = { 0 };
+
+		checks[i].run(&finding);
+		print_line(levels[finding.level], checks[i].name, finding.text);
+		if (*finding.remedy)
+			print_line("", "  run:", finding.remedy);
+		if (finding.level == FINDING_FAULT)
+			status = EXIT_FAILURE;
+	}
+	return status;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.arguments = "",
+	.summary = "Say what this machine lacks, and the command that mends it",
+	.details = "It changes nothing. A FAULT stops some kind of recording, and makes the exit\n"
+		   "status 1. With a note, wisp works, but less well.",
+	.examples = "sudo wisp doctor\n",
+	.run = run_doctor,
+};
