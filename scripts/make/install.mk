@@ -7,7 +7,6 @@ LIBDIR ?= $(PREFIX)/lib
 # DKMS looks nowhere else.
 DKMS_SOURCE := /usr/src/wisp-$(VERSION)
 DKMS := PATH="$$PATH:/usr/sbin" dkms
-SONAME = $(shell readelf -d $(BUILD)/libwisp.so | sed -n 's/.*soname: \[\(.*\)\]/\1/p')
 
 # $(call put,FOLDER,FILES)
 put = install -D -m 644 -t '$(DESTDIR)$1' $2
@@ -19,7 +18,7 @@ MAN_PAGES := $(wildcard Documentation/man/*.[1-8])
 man_folder = $(PREFIX)/share/man/man$(subst .,,$(suffix $1))
 install_pages = $(foreach page,$1,$(call put,$(call man_folder,$(page)),$(page)) &&) true
 
-.PHONY: install install-tool install-library install-module uninstall deb
+.PHONY: libraries install install-tool install-library install-module uninstall deb
 install: install-module install-tool install-library ## the module (through DKMS), tool and library
 
 install-tool: $(BUILD)/wisp
@@ -30,12 +29,13 @@ install-tool: $(BUILD)/wisp
 	$(Q)$(call put,$(PREFIX)/share/doc/wisp,$(wildcard README.md Documentation/*.md))
 	$(Q)$(call install_pages,$(filter-out %.3,$(MAN_PAGES)))
 
-install-library: $(BUILD)/libwisp.a $(BUILD)/libwisp.so
-	$(call say,INSTALL,$(DESTDIR)$(LIBDIR)/$(SONAME))
+libraries: $$(filter $(BUILD)/libwisp%,$$(ALL))
+
+install-library: libraries
+	$(call say,INSTALL,$(DESTDIR)$(LIBDIR)/$(LIBWISP_SONAME))
 	$(Q)$(call put,$(PREFIX)/include/wisp,include/wisp/*.h)
-	$(Q)$(call put,$(LIBDIR),$(BUILD)/libwisp.a)
-	$(Q)install -m 644 $(BUILD)/libwisp.so '$(DESTDIR)$(LIBDIR)/$(SONAME)'
-	$(Q)ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libwisp.so'
+	$(Q)$(call put,$(LIBDIR),$(BUILD)/libwisp.a $(BUILD)/libwisp*.so.*)
+	$(Q)cp -Pf $(BUILD)/libwisp*.so '$(DESTDIR)$(LIBDIR)'
 	$(Q)$(call fill,$(LIBDIR)/pkgconfig,wisp.pc)
 	$(Q)$(call fill,$(LIBDIR)/cmake/wisp,wisp-config.cmake)
 	$(Q)$(call fill,$(LIBDIR)/cmake/wisp,wisp-config-version.cmake)
@@ -67,7 +67,7 @@ uninstall: ## remove what "make install" put in place
 	$(Q)cd '$(DESTDIR)$(PREFIX)' && rm -rf bin/wisp include/wisp share/doc/wisp \
 		share/bash-completion/completions/wisp
 	$(Q)rm -f $(foreach page,$(MAN_PAGES),'$(DESTDIR)$(call man_folder,$(page))/$(notdir $(page))')
-	$(Q)cd '$(DESTDIR)$(LIBDIR)' && rm -rf libwisp.a libwisp.so* pkgconfig/wisp.pc cmake/wisp
+	$(Q)cd '$(DESTDIR)$(LIBDIR)' && rm -rf libwisp.a libwisp.so* libwisp-*.so* pkgconfig/wisp.pc cmake/wisp
 ifdef DESTDIR
 	$(Q)rm -rf '$(DESTDIR)$(DKMS_SOURCE)'
 else

@@ -97,7 +97,7 @@ def script(kernel: Kernel, build: Path, shares: list[Path], command: list[str],
            bare: bool, root: Path) -> str:
     text = SETUP + line("date", "-s", f"@{int(time.time()) + 1}").rstrip() + " >/dev/null\n"
     text += line("overlay", root, "")
-    if root != Path("/"):
+    if root != Path("/") and not bare:
         text += line("overlay", cache.TOP, cache.TOP)
     if not bare:
         text += install_modules(kernel, build)
