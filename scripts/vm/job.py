@@ -86,7 +86,7 @@ def install_modules(kernel: Kernel, build: Path) -> str:
 
 def environment(build: Path, output: Path) -> list[str]:
     variables = {name: value for name, value in os.environ.items()
-                 if name in PASSED_ON or name.startswith("WISP_")}
+                 if name in PASSED_ON or (name.startswith("WISP_") and name != "WISP_DIR")}
     variables.update(PATH=f"{build}:{SYSTEM_PATH}", HOME="/root", LANG="C.UTF-8", TMPDIR="/run/tmp",
                      PS1=r"guest:\w\$ ", WISP_GUEST="1", WISP_BUILD=str(build),
                      WISP_OUTPUT=str(output), WISP_KERNEL_WARNING=console.WARNING.pattern)

@@ -56,10 +56,6 @@ def become_test(seconds, path, case, folder, output):
     os.dup2(output, 2)
     os.chdir(folder)
     os.environ["TMPDIR"] = tempfile.tempdir = folder
-    if not harness.IN_GUEST:
-        # Native tests run side by side, and must not record each other's programs.
-        os.environ["WISP_DIR"] = f"{folder}/wisp-dir"
-        os.mkdir("wisp-dir")
     if path.endswith(".py"):
         return ktap.main(path, case, seconds)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
@@ -173,6 +169,15 @@ def leaks():
     return KMEMLEAK.read_text()
 
 
+@contextlib.contextmanager
+def own_arena_directory():
+    """Native tests run side by side, and must not record each other's programs."""
+    with tempfile.TemporaryDirectory(prefix="test-of-wisp-", dir="/dev/shm") as folder:
+        os.chmod(folder, 0o1777)
+        os.environ["WISP_DIR"] = folder
+        yield
+
+
 def main(arguments):
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     os.environ["WISP_TOP"] = str(harness.TOP)
@@ -194,4 +199,5 @@ def main(arguments):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    with contextlib.nullcontext() if harness.IN_GUEST else own_arena_directory():
+        sys.exit(main(sys.argv[1:]))
