@@ -59,10 +59,14 @@ static bool find_running(struct tracker *tracker, struct thread *thread)
 void follow_user_code(const struct moment *moment)
 {
 	struct thread *thread = moment->thread;
+	const struct segment *last = history_last(&thread->history);
 
-	if (unlikely(thread->state != THREAD_RUNNING) && !find_running(moment->tracker, thread))
+	if (likely(last->part == PART_USER))
 		return;
-	if (likely(history_last(&thread->history)->part == PART_USER))
+	/* Events of the same instant come in any order, so this may precede the kernel's last. */
+	if (last->from == moment->tracker->now && last->part != PART_UNKNOWN)
+		return;
+	if (thread->state != THREAD_RUNNING && !find_running(moment->tracker, thread))
 		return;
 	reach_user_code(thread);
 	thread_run(moment->tracker, thread);

@@ -8,6 +8,7 @@
 /* Why a stretch is unknown. */
 enum doubt {
 	DOUBT_UNSEEN, /* no event had told yet */
+	DOUBT_MODE, /* it runs, but on which side of a system call? */
 	DOUBT_LOST,
 	DOUBT_NO_KERNEL,
 	DOUBT_NO_SCHEDULER,

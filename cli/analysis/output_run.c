@@ -125,62 +125,95 @@ static void put_strip(struct buffer *out, const struct run *run, const struct la
 	buffer_put_string(out, "|\n");
 }
 
-struct step {
-	size_t lane;
-	const struct slice *slice;
+/* The run's own steps in order, each wait followed by the steps of whoever ended it. */
+struct story {
+	struct buffer *out;
+	const struct run *run;
+	u32 steps;
 };
 
-static int earliest_first(const void *left, const void *right)
+static const struct wakeup *wakeup_after(const struct timeline *timeline, const struct lane *lane,
+					 const struct slice *slice)
 {
-	const struct step *a = left, *b = right;
-
-	if (a->slice->from != b->slice->from)
-		return a->slice->from < b->slice->from ? -1 : 1;
-	return a->lane < b->lane ? -1 : 1;
+	array_for_each(wakeup, &timeline->wakeups)
+		if (wakeup->time == slice->to && wakeup->to_lane == lane - timeline->lanes.items)
+			return wakeup;
+	return NULL;
 }
 
-static void put_step(struct buffer *out, const struct run *run, const struct step *step)
+static void put_step(struct story *story, const struct lane *lane, const struct slice *slice,
+		     int depth)
 {
-	const struct slice *slice = step->slice;
-	struct buffer raw = { 0 };
+	const struct wakeup *wakeup = wakeup_after(&story->run->timeline, lane, slice);
+	struct buffer *out = story->out, raw = { 0 };
 
+	if (!story->steps)
+		buffer_printf(out, "\nThe longer steps:\n  %*s  %*s\n", TIME_WIDTH, "at",
+			      TIME_WIDTH, "for");
+	if (story->steps++ >= MAX_STEPS)
+		return;
 	buffer_put_string(out, "  ");
-	put_cell(out, human_duration(slice->from - run->start).text, -TIME_WIDTH);
+	put_cell(out, human_duration(slice->from - story->run->start).text, -TIME_WIDTH);
 	put_time(out, slice->to - slice->from);
-	buffer_put_string(out, "  ");
-	put_who(&raw, &run->timeline.lanes.items[step->lane].who);
-	put_raw(out, &raw, LANE_NAME_WIDTH);
-	buffer_printf(&raw, "%s%s", slice->merged ? "mostly " : "", slice->label);
-	array_for_each(wakeup, &run->timeline.wakeups)
-		if (wakeup->time == slice->to && (size_t)wakeup->to_lane == step->lane)
-			buffer_printf(&raw, ", woken by %s", wakeup->label);
+	buffer_printf(out, "  %*s", 2 * depth, "");
+	if (lane->cpu == NO_CPU)
+		put_who(&raw, &lane->who);
+	buffer_printf(&raw, "%s%s%s", lane->cpu == NO_CPU ? " " : "held by ",
+		      slice->merged ? "mostly " : "", slice->label);
+	if (wakeup)
+		buffer_printf(&raw, ", woken by %s", wakeup->label);
 	put_raw(out, &raw, 0);
 	buffer_put_char(out, '\n');
 }
 
+static const struct lane *lane_behind(const struct timeline *timeline, const struct lane *lane,
+				      const struct slice *slice)
+{
+	const struct wakeup *wakeup = wakeup_after(timeline, lane, slice);
+
+	if (wakeup && wakeup->from_lane != NO_LANE)
+		return &timeline->lanes.items[wakeup->from_lane];
+	array_for_each(other, &timeline->lanes)
+		if (slice->part == PART_RUNNABLE && slice->cpu != NO_CPU &&
+		    other->cpu == slice->cpu)
+			return other;
+	return NULL;
+}
+
+static void tell_step(struct story *story, const struct lane *lane, const struct slice *slice,
+		      int depth)
+{
+	const struct lane *behind = lane_behind(&story->run->timeline, lane, slice);
+
+	if (slice->to - slice->from <= story->run->duration / NOTABLE_SHARE)
+		return;
+	put_step(story, lane, slice, depth);
+	if (!behind || depth == TIMELINE_MAX_THREADS)
+		return;
+	array_for_each(other, &behind->slices) {
+		struct slice overlap = *other;
+
+		overlap.from = max_u64(other->from, slice->from);
+		overlap.to = min_u64(other->to, slice->to);
+		if (overlap.from < overlap.to)
+			tell_step(story, behind, &overlap, depth + 1);
+	}
+}
+
 static void put_steps(struct buffer *out, const struct run *run)
 {
-	ARRAY(struct step) steps = { 0 };
+	struct story story = { out, run, 0 };
 
-	for (size_t i = 0; i < run->timeline.lanes.count; i++) {
+	/* The lanes of a run that changed threads come last thread first. */
+	for (size_t i = run->timeline.lanes.count; i--;) {
 		const struct lane *lane = &run->timeline.lanes.items[i];
 
 		array_for_each(slice, &lane->slices)
-			if (lane->cpu == NO_CPU &&
-			    slice->to - slice->from > run->duration / NOTABLE_SHARE)
-				*array_append(&steps) = (struct step){ i, slice };
+			if (lane->cpu == NO_CPU && slice->on_path)
+				tell_step(&story, lane, slice, 0);
 	}
-	if (!steps.count)
-		return;
-	qsort(steps.items, steps.count, sizeof(struct step), earliest_first);
-	buffer_printf(out, "\nThe longer steps:\n  %*s  %*s\n", TIME_WIDTH, "at", TIME_WIDTH,
-		      "for");
-	for (size_t i = 0; i < min_u64(steps.count, MAX_STEPS); i++)
-		put_step(out, run, &steps.items[i]);
-	if (steps.count > MAX_STEPS)
-		buffer_printf(out, "  and %zu more: --json has them all\n",
-			      steps.count - MAX_STEPS);
-	array_free(&steps);
+	if (story.steps > MAX_STEPS)
+		buffer_printf(out, "  and %u more: --json has them all\n", story.steps - MAX_STEPS);
 }
 
 void latency_put_explanation(struct buffer *out, const struct span *span, const struct run *run)

@@ -38,7 +38,7 @@ struct thread *thread_new(struct tracker *tracker, struct task *task)
 	thread->task = task;
 	thread->idle = !task->raw_tid;
 	thread->serial = ++tracker->last_serial;
-	reset_mode(thread, scoped ? DOUBT_SCOPE : DOUBT_UNSEEN);
+	reset_mode(thread, scoped ? DOUBT_SCOPE : DOUBT_MODE);
 	history_init(&thread->history, &tracker->budget, first_doubt(tracker));
 	map_put(&tracker->threads, thread->serial, thread);
 	return thread;
@@ -154,7 +154,8 @@ struct segment *thread_read_totals(struct tracker *tracker, struct thread *threa
 {
 	struct segment *last = history_last(&thread->history);
 
-	last = thread_begin(tracker, thread, last->part, last->name);
+	if (last->from != tracker->now || last->part == PART_USER)
+		last = thread_begin(tracker, thread, last->part, last->name);
 	thread->sealed = tracker->now;
 	*totals = thread->totals;
 	if (unlikely(time < tracker->now)) {

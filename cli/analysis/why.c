@@ -76,7 +76,8 @@ static const struct node *next_in_line(const struct tally *tally, const struct n
 	if (!own || !node_is_like(own, wait) || !wait->name || !is_futex_call(wait->name))
 		return NULL;
 	next = tally_heaviest(tally, own, NODE_WAKER, PART_BLOCKED);
-	return next && next->detail == WAKER_TASK && is_most_of(next->time, waker->time) ? next : NULL;
+	return next && next->detail == WAKER_TASK && is_most_of(next->time, waker->time) ? next :
+											   NULL;
 }
 
 /* A lock passes along its waiters. The one who matters is at the head of that line. */
@@ -89,7 +90,8 @@ static void put_wakers(struct buffer *out, const struct tally *tally, const stru
 	for (; (next = next_in_line(tally, wait, waker)); waker = next)
 		waiters++;
 	if (waiters) {
-		buffer_printf(out, "woken through %u other waiter%s by ", waiters, waiters == 1 ? "" : "s");
+		buffer_printf(out, "woken through %u other waiter%s by ", waiters,
+			      waiters == 1 ? "" : "s");
 		put_waker(out, waker);
 	} else {
 		put_node(out, waker);
@@ -189,6 +191,14 @@ static void put_clause(struct buffer *out, const struct clause *clause)
 		put_running(out, clause);
 }
 
+/* Any request computes, but most hardly wait: then the typical time goes without saying. */
+static bool is_worth_comparing(enum part part, u64 time, u64 typical)
+{
+	if (!typical || part == PART_UNKNOWN || time <= typical + typical / 50)
+		return false;
+	return part == PART_USER || typical >= time / 10;
+}
+
 char *compose_why(const struct run *run, const struct node *activity, u64 typical)
 {
 	const struct node *nested =
@@ -204,8 +214,7 @@ char *compose_why(const struct run *run, const struct node *activity, u64 typica
 	put_clause(&out, &clause);
 	if (nested && is_most_of(nested->time, total))
 		buffer_printf(&out, "; inside span %s", nested->name);
-	if (typical && typical != total && clause.time == total && run->cause != PART_UNKNOWN &&
-	    (run->cause == PART_USER || typical >= total / 10))
+	if (clause.time == total && is_worth_comparing(run->cause, total, typical))
 		buffer_printf(&out, " (typically %s)", human_duration(typical).text);
 	return take_string(&out);
 }

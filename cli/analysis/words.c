@@ -14,6 +14,8 @@ static const struct {
 } doubts[DOUBT_COUNT] = {
 	[DOUBT_UNSEEN] = { "no event had shown the thread yet",
 			   "A thread is unknown until its first events. Start recording earlier." },
+	[DOUBT_MODE] = { "running, but none of its system calls had been seen",
+			 "What a thread runs is unknown until its first system call, and the recorder's own are left out." },
 	[DOUBT_LOST] = { "events were lost or overwritten",
 			 "Time that missing events touch is unknown. Record with a larger buffer (-b), or fewer tasks (-F, -p)." },
 	[DOUBT_NO_KERNEL] = { "the kernel was not recorded",

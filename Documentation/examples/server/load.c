@@ -30,9 +30,11 @@ static void *client(void *unused)
 	unsigned int id;
 
 	pthread_setname_np(pthread_self(), "client");
-	require(!connect(connection, (const struct sockaddr *)address, sizeof(*address)), "connect");
+	require(!connect(connection, (const struct sockaddr *)address, sizeof(*address)),
+		"connect");
 	while ((id = ++last_id) <= total) {
-		int length = snprintf(line, sizeof(line), "%u %s %u\n", id, command_for(id), id * 31);
+		int length =
+			snprintf(line, sizeof(line), "%u %s %u\n", id, command_for(id), id * 31);
 
 		require(write(connection, line, length) == length, "send a request");
 		require(read(connection, line, sizeof(line)) > 0, "read an answer");

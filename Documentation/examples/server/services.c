@@ -58,7 +58,8 @@ static void *run_mixer(void *unused)
 		clock_gettime(CLOCK_MONOTONIC, &start);
 		do
 			clock_gettime(CLOCK_MONOTONIC, &now);
-		while ((now.tv_sec - start.tv_sec) * 1000000000L + now.tv_nsec - start.tv_nsec < MIX_NS);
+		while ((now.tv_sec - start.tv_sec) * 1000000000L + now.tv_nsec - start.tv_nsec <
+		       MIX_NS);
 	}
 	return NULL;
 }

@@ -109,7 +109,8 @@ uint64_t store_verify(void)
 /* The stall: fresh memory, which costs a fault for each page. */
 uint64_t store_export(void)
 {
-	char *out = mmap(NULL, EXPORT_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *out =
+		mmap(NULL, EXPORT_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	long end = now_ms() + EXPORT_MS;
 	size_t size = 0;
 
