@@ -51,7 +51,11 @@ const struct node *find_activity(const struct tally *tally, enum part part,
 				 const struct usual *usual)
 {
 	const struct node *found = tally_heaviest(tally, tally_root(tally), NODE_ACTIVITY, part);
-	u64 most = found ? excess_of(usual, found) : 0;
+	u64 most;
+
+	if (!found || found->time == tally_weight(tally, tally_root(tally), NODE_ACTIVITY, part))
+		return found;
+	most = excess_of(usual, found);
 
 	for_each_child(node, tally, tally_root(tally)) {
 		if (node->kind != NODE_ACTIVITY || node->part != part || node->time <= most ||

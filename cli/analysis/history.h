@@ -61,6 +61,8 @@ struct history {
 	u32 mask;
 };
 
+#define HISTORY_PREFETCH 12
+
 /* What all histories share. */
 struct history_budget {
 	size_t used;
@@ -94,6 +96,8 @@ static inline bool history_is_tight(const struct history *history,
 /* The caller fills in the segment. */
 static inline struct segment *history_push(struct history *history)
 {
+	/* A large ring has left the cache by the time that it comes round. */
+	__builtin_prefetch(history_at(history, history->newest + HISTORY_PREFETCH), 1);
 	history->oldest += history->newest - history->oldest == history->mask;
 	return history_at(history, ++history->newest);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Which events begin and end runs, and which end goes with which begin. */
 #include "analysis/analysis.h"
+#include "analysis/step.h"
 #include "util/log.h"
 #include "util/text.h"
 
@@ -200,9 +201,10 @@ static void follow_pair(struct analysis *analysis, const struct trigger *trigger
 
 void pairing_follow(struct analysis *analysis)
 {
+	struct tracker *tracker = analysis->tracker;
 	const struct event *event;
 
-	while ((event = tracker_next(analysis->tracker))) {
+	while ((event = tracker_step(tracker))) {
 		const struct trigger *trigger = NULL;
 
 		if (likely(event->format_index < analysis->trigger_count))

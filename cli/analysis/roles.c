@@ -51,6 +51,15 @@ static bool rule_matches(const struct rule *rule, const char *name)
 	       !strcmp(name + length - strlen(rule->suffix), rule->suffix);
 }
 
+static const struct field_format *first_after_fixed(const struct event_format *format)
+{
+	for (u32 i = 0; i < format->field_count; i++)
+		if (format->fields[i].encoding == FIELD_PACKED ||
+		    format->fields[i].encoding == FIELD_COUNTED)
+			return &format->fields[i];
+	return NULL;
+}
+
 void operand_init(struct operand *operand, const struct event_format *format, const char *name)
 {
 	const struct field_format *field = name ? format_field(format, name) : NULL;
@@ -59,7 +68,10 @@ void operand_init(struct operand *operand, const struct event_format *format, co
 	if (field && field->encoding == FIELD_FIXED && (field->size == 4 || field->size == 8) &&
 	    field->offset + field->size <= format->fixed_size) {
 		operand->offset = field->offset;
-		operand->size = field->size;
+		operand->form = field->size == 4 ? OPERAND_32 : OPERAND_64;
+	} else if (field && field->encoding == FIELD_PACKED && field == first_after_fixed(format)) {
+		operand->offset = format->fixed_size;
+		operand->form = OPERAND_PACKED;
 	}
 }
 

@@ -10,7 +10,8 @@ enum role_kind {
 	ROLE_UNSET,
 	ROLE_NONE,
 	ROLE_APPLICATION, /* shows that its thread runs in user mode */
-	ROLE_FUNCTION, /* likewise, and on which CPU */
+	/* The rest are the kernel's, and show who holds their CPU. */
+	ROLE_FUNCTION, /* in user mode too */
 	ROLE_SWITCH,
 	ROLE_WAKING,
 	ROLE_WAKE_NEW,
@@ -36,11 +37,18 @@ enum role_kind {
 	ROLE_COUNT,
 };
 
-/* A field, with a short way to one of 4 or 8 bytes in the fixed part. */
+enum operand_form {
+	OPERAND_OTHER,
+	OPERAND_32, /* at @offset in the fixed part */
+	OPERAND_64,
+	OPERAND_PACKED, /* the first after the fixed part, which ends at @offset */
+};
+
+/* A field, with a short way to those of the common forms. */
 struct operand {
 	const struct field_format *field; /* or NULL */
 	u16 offset;
-	u8 size; /* 0: there is no short way */
+	u8 form;
 };
 
 #define ROLE_OPERANDS 4
@@ -59,10 +67,16 @@ u64 operand_decode(const struct operand *operand, const struct event *event);
 /* All ones if the event lacks it. Fields of 4 bytes are taken as signed. */
 static inline u64 operand_read(const struct operand *operand, const struct event *event)
 {
-	if (operand->size == 4)
-		return (s32)load_u32(event->payload + operand->offset);
-	if (operand->size == 8)
-		return load_u64(event->payload + operand->offset);
+	const u8 *at = event->payload + operand->offset;
+
+	if (operand->form == OPERAND_32)
+		return (s32)load_u32(at);
+	if (operand->form == OPERAND_64)
+		return load_u64(at);
+	/* Descriptors are small, and there is one in most system calls. */
+	if (operand->form == OPERAND_PACKED && operand->offset + 1U < event->size && at[0] == 1 &&
+	    at[1] < 0x80)
+		return at[1];
 	return operand_decode(operand, event);
 }
 

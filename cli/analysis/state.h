@@ -112,7 +112,7 @@ struct tracker {
 	struct stream *stream;
 	u64 now; /* never goes back */
 	u64 blind_until; /* the end of the latest gap in the kernel's events */
-	u64 covered_until; /* a snapshot's end */
+	u64 calm_until; /* no change of coverage, nor a snapshot's end, comes before this */
 	struct history_budget budget;
 	struct role *roles; /* by format index */
 	u32 role_count;

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Hands each event to the code that follows its role. */
-#include "analysis/state.h"
+#include "analysis/step.h"
 
-static void (*const followers[ROLE_COUNT])(const struct moment *) = {
+void (*const role_followers[ROLE_COUNT])(const struct moment *) = {
+	[ROLE_APPLICATION] = follow_user_code,
 	[ROLE_FUNCTION] = follow_user_code,
 	[ROLE_SWITCH] = follow_switch,
 	[ROLE_WAKING] = follow_waking,
@@ -61,6 +62,7 @@ static void on_event_switched(void *context, const struct event_format *format, 
 	role_init(&role, format, &tracker->names);
 	coverage_switch(&tracker->coverage, format, role.kind, on);
 	tracker->coverage_changed = true;
+	tracker->calm_until = 0;
 	if (!on && tracker->owner.event_switched)
 		tracker->owner.event_switched(tracker->owner.context, format);
 }
@@ -138,7 +140,7 @@ void tracker_close(struct tracker *tracker)
 	free(tracker);
 }
 
-static const struct role *learn_role(struct tracker *tracker, const struct event *event)
+static void learn_role(struct tracker *tracker, const struct event *event)
 {
 	u32 index = event->format_index;
 
@@ -149,32 +151,27 @@ static const struct role *learn_role(struct tracker *tracker, const struct event
 		while (tracker->role_count < count)
 			tracker->roles[tracker->role_count++].kind = ROLE_UNSET;
 	}
-	role_init(&tracker->roles[index], event->format, &tracker->names);
-	return &tracker->roles[index];
+	if (tracker->roles[index].kind == ROLE_UNSET)
+		role_init(&tracker->roles[index], event->format, &tracker->names);
 }
 
-static inline void follow(struct tracker *tracker, const struct event *event)
+static void follow(struct tracker *tracker, const struct event *event)
 {
-	u32 index = event->format_index;
 	struct moment moment = { .tracker = tracker, .event = event };
 
-	if (likely(index < tracker->role_count && tracker->roles[index].kind != ROLE_UNSET))
-		moment.role = &tracker->roles[index];
-	else
-		moment.role = learn_role(tracker, event);
+	learn_role(tracker, event);
+	moment.role = &tracker->roles[event->format_index];
 	if (moment.role->kind == ROLE_NONE)
 		return;
 	moment.thread = thread_of(tracker, event->task);
-	if (moment.role->kind == ROLE_APPLICATION) {
-		follow_user_code(&moment);
-		return;
+	if (moment.role->kind != ROLE_APPLICATION) {
+		moment.cpu = cpu_find(tracker, event->cpu) ?: cpu_new(tracker, event->cpu);
+		if (!moment.cpu || tracker->now < moment.cpu->blind_until)
+			return;
+		if (moment.cpu->current != moment.thread)
+			cpu_discover(tracker, moment.cpu, moment.thread);
 	}
-	moment.cpu = cpu_find(tracker, event->cpu) ?: cpu_new(tracker, event->cpu);
-	if (unlikely(!moment.cpu || tracker->now < moment.cpu->blind_until))
-		return;
-	if (unlikely(moment.cpu->current != moment.thread))
-		cpu_discover(tracker, moment.cpu, moment.thread);
-	followers[moment.role->kind](&moment);
+	role_followers[moment.role->kind](&moment);
 }
 
 static void follow_gap(struct tracker *tracker, const struct gap *gap)
@@ -188,16 +185,16 @@ static void check_snapshot(struct tracker *tracker, u64 time)
 {
 	const struct snapshot_info *snapshot = stream_snapshot(tracker->stream);
 
-	tracker->covered_until = ~0ULL;
+	tracker->calm_until = ~0ULL;
 	if (!snapshot)
 		return;
 	if (time <= snapshot->to) {
-		tracker->covered_until = snapshot->to;
+		tracker->calm_until = snapshot->to;
 		return;
 	}
 	tracker->now = max_u64(tracker->now, snapshot->to);
 	cpu_lose(tracker, NO_CPU, time + 1, DOUBT_LOST);
-	tracker->covered_until = time;
+	tracker->calm_until = time;
 }
 
 static void finish(struct tracker *tracker)
@@ -210,29 +207,31 @@ static void finish(struct tracker *tracker)
 	}
 }
 
-const struct event *tracker_next(struct tracker *tracker)
+void tracker_follow_any(struct tracker *tracker, const struct event *event)
 {
-	const struct event *event = stream_next(tracker->stream);
-
-	if (unlikely(!event)) {
+	if (!event) {
 		finish(tracker);
-		return NULL;
+		return;
 	}
-	if (unlikely(tracker->coverage_changed))
+	if (tracker->coverage_changed)
 		update_coverage(tracker, event->time);
-	if (unlikely(event->time > tracker->covered_until))
+	if (event->time > tracker->calm_until)
 		check_snapshot(tracker, event->time);
-	if (likely(event->time >= tracker->now && !event->gap)) {
-		tracker->now = event->time;
-		follow(tracker, event);
-	} else if (event->gap) {
+	if (event->gap) {
 		tracker->now = max_u64(tracker->now, event->time);
 		follow_gap(tracker, event->gap);
+	} else if (event->time >= tracker->now) {
+		tracker->now = event->time;
+		follow(tracker, event);
 	} else if (event->format->source == SOURCE_KERNEL) {
-		/* It comes too late to be followed, so what was made of its CPU since is suspect. */
+		/* Too late to be followed: what was made of its CPU since is suspect. */
 		cpu_lose(tracker, event->cpu, tracker->now, DOUBT_LOST);
 	}
-	return event;
+}
+
+const struct event *tracker_next(struct tracker *tracker)
+{
+	return tracker_step(tracker);
 }
 
 struct stream *tracker_stream(const struct tracker *tracker)

@@ -7,7 +7,7 @@
 
 #include "server.h"
 
-#define THINK_US 500
+#define THINK_US 3000
 
 static const struct sockaddr_in *address;
 static unsigned int total;

@@ -11,7 +11,7 @@
 
 #include "server.h"
 
-#define REQUESTS 5000
+#define REQUESTS 2000
 
 static int listener;
 
