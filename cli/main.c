@@ -16,7 +16,8 @@ static void print_overview(FILE *to)
 	      "were slow.\n\nCommands:\n",
 	      to);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i]) fprintf(to, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+		if (commands[i])
+			fprintf(to, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nExamples:\n"
 	      "  sudo wisp record -- ./server\n"
 	      "  sudo wisp latency\n\n"

@@ -50,7 +50,8 @@ void wisp_event_set_slots(struct wisp_event *event, u32 count)
 {
 	wisp_comparison_from(&event->comparison, &event->filter, count);
 	/* In any other namespace, the tid has to be looked up. */
-	if (event->comparison.slot == WISP_COMPARE_TID && event->recording->env.pid_ns != &init_pid_ns)
+	if (event->comparison.slot == WISP_COMPARE_TID &&
+	    event->recording->env.pid_ns != &init_pid_ns)
 		event->comparison.slot = WISP_COMPARE_NOTHING;
 }
 
@@ -155,7 +156,8 @@ int wisp_event_disable(struct wisp_recording *recording, u16 id, struct list_hea
 	int err = -ENOENT;
 
 	lockdep_assert_held(&wisp_lock);
-	xa_for_each_range(&recording->events, index, event, first, first + PROBES_PER_ID - 1) {
+	xa_for_each_range(&recording->events, index, event, first, first + PROBES_PER_ID - 1)
+	{
 		if (to_reap)
 			retire(event, index, to_reap);
 		else

@@ -47,11 +47,9 @@ void wisp_hotplug_prepare(struct wisp_recording *recording)
 
 int wisp_hotplug_attach(struct wisp_recording *recording)
 {
-	int err = cpuhp_state_add_instance_nocalls(preparing_state,
-							      &recording->preparing_link);
+	int err = cpuhp_state_add_instance_nocalls(preparing_state, &recording->preparing_link);
 
-	return err ?: cpuhp_state_add_instance_nocalls(online_state,
-								  &recording->online_link);
+	return err ?: cpuhp_state_add_instance_nocalls(online_state, &recording->online_link);
 }
 
 void wisp_hotplug_detach(struct wisp_recording *recording)
@@ -72,7 +70,8 @@ int __init wisp_hotplug_init(void)
 		return state;
 	preparing_state = state;
 
-	state = cpuhp_setup_state_multi(CPUHP_AP_ONLINE_DYN, "trace/wisp:online", cpu_arrived, NULL);
+	state = cpuhp_setup_state_multi(CPUHP_AP_ONLINE_DYN, "trace/wisp:online", cpu_arrived,
+					NULL);
 	if (state < 0) {
 		cpuhp_remove_multi_state(preparing_state);
 		return state;

@@ -161,7 +161,8 @@ static int dump_probes(struct sk_buff *reply, struct netlink_callback *dump)
 		int err = header ? nla_put_string(reply, WISP_A_NAME, probe->name) : -EMSGSIZE;
 
 		for (u32 i = 0; !err && i < probe->field_count; i++)
-			err = nla_put(reply, WISP_A_FIELD, sizeof(*probe->fields), &probe->fields[i]);
+			err = nla_put(reply, WISP_A_FIELD, sizeof(*probe->fields),
+				      &probe->fields[i]);
 		if (!end_item(reply, header, err))
 			break;
 	}
@@ -177,13 +178,16 @@ static int dump_tasks(struct sk_buff *reply, struct netlink_callback *dump)
 	int err;
 
 	err = check_access(dump->skb, &request.reason);
-	err = err ?: genlmsg_parse(dump->nlh, &wisp_family, attrs, __WISP_A_COUNT - 1, policy, NULL);
+	err = err   ?:
+		      genlmsg_parse(dump->nlh, &wisp_family, attrs, __WISP_A_COUNT - 1, policy,
+				    NULL);
 	if (err)
 		return err;
 	file = hold_file(&request, true);
 	if (!file)
 		return -EBADF;
-	for (; wisp_tasks_find(request.recording, dump->args[0], &task); dump->args[0] = task.tid + 1) {
+	for (; wisp_tasks_find(request.recording, dump->args[0], &task);
+	     dump->args[0] = task.tid + 1) {
 		void *header = begin_item(reply, dump, WISP_CMD_GET_TASKS);
 
 		err = header ? nla_put(reply, WISP_A_TASK, sizeof(task), &task) : -EMSGSIZE;

@@ -60,7 +60,8 @@ static int read_scope(struct wisp_request *request, struct wisp_scope *scope)
 	for (size_t i = 0; pids && i < nla_len(pids) / sizeof(u32); i++) {
 		err = wisp_scope_add_process(scope, ((u32 *)nla_data(pids))[i]);
 		if (err)
-			return refuse(request, err, err == -ESRCH ? "there is no such process" : NULL);
+			return refuse(request, err,
+				      err == -ESRCH ? "there is no such process" : NULL);
 	}
 	err = cgroup ? wisp_scope_set_cgroup(scope, nla_get_u32(cgroup)) : 0;
 	return err ? refuse(request, err, "that is not a directory of cgroup2") : 0;

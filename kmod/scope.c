@@ -43,7 +43,7 @@ void wisp_scope_free(struct wisp_scope *scope)
 }
 
 /* Every new process gets its bit set or cleared here, so one that exits need not be removed. */
-__wisp_write_path void wisp_scope_forked(struct wisp_scope *scope, struct task_struct *child)
+void wisp_scope_forked(struct wisp_scope *scope, struct task_struct *child)
 {
 	bool wanted;
 

@@ -35,7 +35,8 @@ static __wisp_write_path void describe(const struct wisp_recording *recording,
 
 /* The hooks all run in a task's own context, so with preemption off the ring has one writer. */
 static __wisp_write_path void announce(struct wisp_recording *recording, struct task_struct *task,
-				       enum wisp_task_change change, const char *comm, pid_t old_tid)
+				       enum wisp_task_change change, const char *comm,
+				       pid_t old_tid)
 {
 	const size_t size = WISP_RECORD_LONG_HEADER_SIZE + sizeof(struct wisp_task_record);
 	struct wisp_task_record record;
@@ -63,7 +64,8 @@ static __wisp_write_path void announce(struct wisp_recording *recording, struct 
 	rcu_read_unlock();
 }
 
-static __wisp_write_path void on_fork(void *data, struct task_struct *task, wisp_clone_flags_t flags)
+static __wisp_write_path void on_fork(void *data, struct task_struct *task,
+				      wisp_clone_flags_t flags)
 {
 	struct wisp_recording *recording = data;
 
@@ -88,8 +90,8 @@ static __wisp_write_path void on_exit(void *recording, WISP_EXIT_PROTO)
 }
 
 /* A hook that no longer fits costs some names, which is better than no module at all. */
-#define attach(recording, hook, name)                                                        \
-	(wisp_probe_fits(name, on_##hook) ?                                                  \
+#define attach(recording, hook, name)                                                           \
+	(wisp_probe_fits(name, on_##hook) ?                                                     \
 		 wisp_hook_attach(&(recording)->task_hooks.hook, #name, on_##hook, recording) : \
 		 0)
 
@@ -125,8 +127,8 @@ bool wisp_tasks_find(const struct wisp_recording *recording, u32 tid,
 		tid = pid_nr(pid) + 1;
 	}
 	if (task) {
-		describe(recording, task, task->flags & PF_EXITING ? WISP_TASK_EXIT : WISP_TASK_EXISTS,
-			 record);
+		describe(recording, task,
+			 task->flags & PF_EXITING ? WISP_TASK_EXIT : WISP_TASK_EXISTS, record);
 		/* An exec can change task->pid under us, and the caller goes on from this one. */
 		record->tid = tid - 1;
 		record->old_tid = tid - 1;

@@ -34,8 +34,8 @@ static __always_inline void count_refusal(const struct wisp_recording *recording
 	local_inc((local_t *)&header->refused);
 }
 
-static __always_inline bool filter_accepts(const struct wisp_event *event, const struct wisp_hit *hit,
-					   union wisp_scratch *scratch)
+static __always_inline bool filter_accepts(const struct wisp_event *event,
+					   const struct wisp_hit *hit, union wisp_scratch *scratch)
 {
 	struct wisp_program_input input = {
 		.data = hit->input,
@@ -51,7 +51,8 @@ static __always_inline bool filter_accepts(const struct wisp_event *event, const
 
 static __always_inline void take_preempt_state(struct wisp_context_record *record)
 {
-	record->preempt_count = max((int)(preempt_count() & PREEMPT_MASK) - TRACER_PREEMPT_COUNT, 0);
+	record->preempt_count =
+		max((int)(preempt_count() & PREEMPT_MASK) - TRACER_PREEMPT_COUNT, 0);
 	record->state = (irqs_disabled() ? WISP_STATE_IRQS_OFF : 0) |
 			(test_tsk_need_resched(current) ? WISP_STATE_NEED_RESCHED : 0) |
 			(in_serving_softirq() ? WISP_STATE_SOFTIRQ : 0) |

@@ -42,7 +42,8 @@ static __always_inline bool wisp_rejects_quickly(const struct wisp_event *event,
 	else if (comparison->slot == WISP_COMPARE_NOTHING)
 		return false;
 	else
-		value = comparison->slot == WISP_COMPARE_TID ? current->pid : raw_smp_processor_id();
+		value = comparison->slot == WISP_COMPARE_TID ? current->pid :
+							       raw_smp_processor_id();
 	return !wisp_comparison_holds(comparison, value);
 }
 
@@ -147,7 +148,8 @@ static __always_inline bool wisp_write_begin(const struct wisp_event *event,
 
 /* Records that follow in this ring belong to @task, as they do after a sched_switch. */
 static __always_inline void wisp_write_switch_task(const struct wisp_event *event,
-						   struct wisp_write *write, struct task_struct *task)
+						   struct wisp_write *write,
+						   struct task_struct *task)
 {
 	u32 tid = task->pid;
 

@@ -9,8 +9,9 @@
 #define MAX_OPTIONS 64
 #define HELP_COLUMN 30
 
-#define for_each_option(option, command) \
-	for (const struct command_option *option = (command)->options; option && option->key; option++)
+#define for_each_option(option, command)                                                      \
+	for (const struct command_option *option = (command)->options; option && option->key; \
+	     option++)
 
 static bool has_letter(const struct command_option *option)
 {
@@ -54,8 +55,7 @@ void command_print_help(const struct command *command)
 	}
 	if (command->options)
 		puts("\nOptions:");
-	for_each_option(option, command)
-		print_option(option);
+	for_each_option(option, command) print_option(option);
 	puts("\nExamples:");
 	print_indented(command->examples, 2, 2);
 }
@@ -81,7 +81,8 @@ static int refuse_option(const struct command *command, const char *typed)
 	if (strncmp(typed, "--", 2))
 		return command_usage_error(command, "%s has no option -%c", command->name, optopt);
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(typed + 2, "="), typed + 2);
-	for_each_option(option, command) {
+	for_each_option(option, command)
+	{
 		if (option->name && edit_distance(option->name, name) < least) {
 			least = edit_distance(option->name, name);
 			nearest = option->name;
@@ -103,11 +104,13 @@ int command_next_option(const struct command *command, int argc, char **argv)
 	char *letter = stpcpy(letters, command->runs_command ? "+:h" : ":h");
 	int key, before = optind;
 
-	for_each_option(option, command) {
+	for_each_option(option, command)
+	{
 		if (option - command->options == MAX_OPTIONS)
 			abort();
 		if (option->name)
-			*name++ = (struct option){ option->name, !!option->value, NULL, option->key };
+			*name++ =
+				(struct option){ option->name, !!option->value, NULL, option->key };
 		if (has_letter(option))
 			letter += sprintf(letter, "%c%s", option->key, option->value ? ":" : "");
 	}

@@ -40,10 +40,10 @@ __printf(2, 3) int command_usage_error(const struct command *command, const char
 
 void command_print_help(const struct command *command);
 
-#define COMMANDS(each)                                                                        \
-	each(record) each(start) each(enable) each(disable) each(snapshot) each(stop)         \
-	each(status) each(list) each(print) each(info) each(latency) each(report) each(export) \
-	each(recover) each(bench) each(doctor)
+#define COMMANDS(each)                                                                             \
+	each(record) each(start) each(enable) each(disable) each(snapshot) each(stop) each(status) \
+		each(list) each(print) each(info) each(latency) each(report) each(export)          \
+			each(recover) each(bench) each(doctor)
 
 #define DECLARE_COMMAND(name) extern const struct command name##_command __attribute__((weak));
 COMMANDS(DECLARE_COMMAND)

@@ -23,23 +23,23 @@ static inline void *array_make_room(void *items, size_t count, size_t *capacity,
 }
 
 /* Appends a zeroed item and gives its address, good until the next append. */
-#define array_append(array)                                                                    \
-	({                                                                                     \
-		typeof(array) a_ = (array);                                                    \
-		a_->items = array_make_room(a_->items, a_->count, &a_->capacity,               \
-					    sizeof(typeof(*a_->items)));                       \
-		&a_->items[a_->count++];                                                       \
+#define array_append(array)                                                      \
+	({                                                                       \
+		typeof(array) a_ = (array);                                      \
+		a_->items = array_make_room(a_->items, a_->count, &a_->capacity, \
+					    sizeof(typeof(*a_->items)));         \
+		&a_->items[a_->count++];                                         \
 	})
 
-#define array_for_each(item, array) \
+#define array_for_each(item, array)                          \
 	for (typeof(*(array)->items) *item = (array)->items; \
 	     item && item < (array)->items + (array)->count; item++)
 
-#define array_free(array)                       \
-	do {                                    \
-		typeof(array) a_ = (array);     \
-		free(a_->items);                \
-		memset(a_, 0, sizeof(*a_));     \
+#define array_free(array)                   \
+	do {                                \
+		typeof(array) a_ = (array); \
+		free(a_->items);            \
+		memset(a_, 0, sizeof(*a_)); \
 	} while (0)
 
 #endif

@@ -47,7 +47,7 @@ void map_free(struct map *map, void (*free_value)(void *));
 struct map_entry *map_next(const struct map *map, struct map_entry *from);
 
 /* The map must not change meanwhile. */
-#define map_for_each(entry, map)                                               \
+#define map_for_each(entry, map)                                             \
 	for (struct map_entry *entry = map_next(map, (map)->entries); entry; \
 	     entry = map_next(map, entry + 1))
 

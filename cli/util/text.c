@@ -184,7 +184,9 @@ struct short_text human_count(u64 count)
 
 unsigned int edit_distance(const char *a, const char *b)
 {
-	enum { LONGEST = 96 };
+	enum {
+		LONGEST = 96
+	};
 	size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
 	u8 rows[3][LONGEST + 1] = {};
 

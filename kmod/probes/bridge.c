@@ -11,7 +11,8 @@ static __wisp_write_path void on_record(struct perf_event *counter, struct perf_
 	const struct wisp_event *event = counter->overflow_handler_context;
 	const struct perf_raw_frag *raw = &data->raw->frag;
 	u32 size = raw->size - WISP_BRIDGE_SKIP;
-	struct wisp_hit hit = { raw->data + WISP_BRIDGE_SKIP, size, size, instruction_pointer(regs) };
+	struct wisp_hit hit = { raw->data + WISP_BRIDGE_SKIP, size, size,
+				instruction_pointer(regs) };
 	struct wisp_write write = {};
 
 	if (!wisp_write_begin(event, &write, hit, true))
@@ -53,15 +54,16 @@ static struct perf_event *create_counter(struct wisp_event *event, unsigned int 
 
 	if (!cpumask_test_cpu(cpu, event->recording->wanted_cpus))
 		return NULL;
-	return perf_event_create_kernel_counter(&attr, cpu, NULL, is_tracepoint ? on_record : on_count,
-						event);
+	return perf_event_create_kernel_counter(&attr, cpu, NULL,
+						is_tracepoint ? on_record : on_count, event);
 }
 
 static int create_counters(struct wisp_event *event, const char **reason)
 {
 	unsigned int cpu;
 
-	event->bridge.counters = kvcalloc(nr_cpu_ids, sizeof(struct perf_event *), GFP_KERNEL_ACCOUNT);
+	event->bridge.counters =
+		kvcalloc(nr_cpu_ids, sizeof(struct perf_event *), GFP_KERNEL_ACCOUNT);
 	if (!event->bridge.counters)
 		return -ENOMEM;
 	/* perf takes the hotplug lock itself. A CPU that this misses is seen by cpu_arrived(). */
@@ -103,7 +105,8 @@ static int attach_counter(struct wisp_event *event, const struct wisp_probe_requ
 		return create_counters(event, reason);
 	case PERF_COUNT_SW_CPU_CLOCK:
 		event->bridge.period = request->period;
-		if (request->period >= WISP_MIN_SAMPLE_PERIOD && request->period <= 10 * NSEC_PER_SEC)
+		if (request->period >= WISP_MIN_SAMPLE_PERIOD &&
+		    request->period <= 10 * NSEC_PER_SEC)
 			return create_counters(event, reason);
 		*reason = "the sampling period is not between 100 us and 10 s";
 		return -EINVAL;

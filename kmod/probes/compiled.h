@@ -31,22 +31,27 @@ extern const struct wisp_compiled_probe wisp_sched_probes[], wisp_task_probes[],
 const struct wisp_compiled_probe *wisp_compiled_probe_at(unsigned int index);
 
 /* Of at most six. */
-#define WISP_ARRAY(field, type, length, more)                                     \
-	{                                                                         \
-		.name = field, .kind = WISP_FIELD_INTEGER, .size = sizeof(type),  \
-		.count = length,                                                  \
-		.flags = (is_signed_type(type) ? WISP_FIELD_SIGNED : 0) | (more), \
+#define WISP_ARRAY(field, type, length, more)                                                     \
+	{                                                                                         \
+		.name = field, .kind = WISP_FIELD_INTEGER, .size = sizeof(type), .count = length, \
+		.flags = (is_signed_type(type) ? WISP_FIELD_SIGNED : 0) | (more),                 \
 	}
 #define WISP_INTEGER(field, type) WISP_ARRAY(field, type, 1, 0)
-#define WISP_STRING(field) { .name = field, .kind = WISP_FIELD_STRING, .count = 1 }
-#define WISP_TASK_NAME(field) { .name = field, .kind = WISP_FIELD_TASK_NAME, .count = 1 }
+#define WISP_STRING(field)                                           \
+	{                                                            \
+		.name = field, .kind = WISP_FIELD_STRING, .count = 1 \
+	}
+#define WISP_TASK_NAME(field)                                           \
+	{                                                               \
+		.name = field, .kind = WISP_FIELD_TASK_NAME, .count = 1 \
+	}
 
-#define WISP_PROBE(system, event, shape)                                              \
-	{                                                                             \
-		.name = #system ":" #event,                                           \
-		.fast = wisp_probe_fits(event, shape##_fast) ? shape##_fast : NULL,   \
-		.general = shape##_general, .audience = WISP_FAMILY_AUDIENCE,         \
-		.fields = shape##_fields, .field_count = ARRAY_SIZE(shape##_fields),  \
+#define WISP_PROBE(system, event, shape)                                             \
+	{                                                                            \
+		.name = #system ":" #event,                                          \
+		.fast = wisp_probe_fits(event, shape##_fast) ? shape##_fast : NULL,  \
+		.general = shape##_general, .audience = WISP_FAMILY_AUDIENCE,        \
+		.fields = shape##_fields, .field_count = ARRAY_SIZE(shape##_fields), \
 	}
 
 /* With a constant table, the loops below unroll into one store for each field. */
@@ -96,30 +101,30 @@ void wisp_compiled_write(const struct wisp_event *event, const u64 *slots,
  * arguments. @next_task is the task that runs after this event, or NULL. All that needs a stack
  * frame is in the general function, which the fast one jumps to.
  */
-#define WISP_DEFINE_PROBE(shape, proto, args, next_task, ...)                                     \
-	static noinline __wisp_write_path void shape##_general(void *event, proto)                \
-	{                                                                                         \
-		const u64 slots[] = { __VA_ARGS__ };                                              \
-                                                                                                  \
-		if (!wisp_rejects_quickly(event, slots))                                          \
-			wisp_compiled_write(event, slots, next_task);                             \
-	}                                                                                         \
-                                                                                                  \
-	static __wisp_write_path __maybe_unused void shape##_fast(void *event, proto)             \
-	{                                                                                         \
-		const u32 count = ARRAY_SIZE(shape##_fields);                                     \
-		const u32 size = wisp_integers_size(shape##_fields, count);                       \
-		struct wisp_write write = {};                                                     \
-                                                                                                  \
+#define WISP_DEFINE_PROBE(shape, proto, args, next_task, ...)                                      \
+	static noinline __wisp_write_path void shape##_general(void *event, proto)                 \
+	{                                                                                          \
+		const u64 slots[] = { __VA_ARGS__ };                                               \
+                                                                                                   \
+		if (!wisp_rejects_quickly(event, slots))                                           \
+			wisp_compiled_write(event, slots, next_task);                              \
+	}                                                                                          \
+                                                                                                   \
+	static __wisp_write_path __maybe_unused void shape##_fast(void *event, proto)              \
+	{                                                                                          \
+		const u32 count = ARRAY_SIZE(shape##_fields);                                      \
+		const u32 size = wisp_integers_size(shape##_fields, count);                        \
+		struct wisp_write write = {};                                                      \
+                                                                                                   \
 		if (unlikely(!wisp_write_try(event, &write, WISP_FAMILY_AUDIENCE, size, false))) { \
-			shape##_general(event, args);                                             \
-			return;                                                                   \
-		}                                                                                 \
-		wisp_put_integers(write.payload, shape##_fields, count,                           \
-				  (const u64[]){ __VA_ARGS__ });                                  \
-		if (!__builtin_types_compatible_p(typeof(next_task), typeof(NULL)))               \
-			wisp_write_switch_task(event, &write, next_task);                         \
-		wisp_write_end(event, &write, size, false);                                       \
+			shape##_general(event, args);                                              \
+			return;                                                                    \
+		}                                                                                  \
+		wisp_put_integers(write.payload, shape##_fields, count,                            \
+				  (const u64[]){ __VA_ARGS__ });                                   \
+		if (!__builtin_types_compatible_p(typeof(next_task), typeof(NULL)))                \
+			wisp_write_switch_task(event, &write, next_task);                          \
+		wisp_write_end(event, &write, size, false);                                        \
 	}
 
 #endif

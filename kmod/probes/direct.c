@@ -10,7 +10,7 @@ static noinline __wisp_write_path void run_capture(const struct wisp_event *even
 	bool is_long = !wisp_event_has_short_id(event);
 	struct wisp_write write = {};
 
-	if (wisp_rejects_quickly(event, slots) || !wisp_write_begin(event, &write, hit, is_long))
+	if (!wisp_write_begin(event, &write, hit, is_long))
 		return;
 	input.env = &event->recording->env;
 	wisp_write_end(event, &write, wisp_capture_run(&event->capture, &input, write.payload),
@@ -25,8 +25,10 @@ static __wisp_write_path void hit(const struct wisp_event *event, const u64 *slo
 	struct wisp_write write = {};
 	u8 *to;
 
-	if (copy == end ||
-	    !wisp_write_try(event, &write, event->audience, event->direct.max_size + sizeof(u64), false)) {
+	if (wisp_rejects_quickly(event, slots))
+		return;
+	if (copy == end || !wisp_write_try(event, &write, event->audience,
+					   event->direct.max_size + sizeof(u64), false)) {
 		run_capture(event, slots);
 		return;
 	}

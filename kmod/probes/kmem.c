@@ -12,20 +12,20 @@ static const struct wisp_probe_field kfree_fields[] = {
 	WISP_INTEGER("ptr", u64),
 };
 
-WISP_DEFINE_PROBE(kfree, TP_PROTO(unsigned long call_site, const void *ptr), TP_ARGS(call_site, ptr),
-		  NULL, call_site, (u64)ptr)
+WISP_DEFINE_PROBE(kfree, TP_PROTO(unsigned long call_site, const void *ptr),
+		  TP_ARGS(call_site, ptr), NULL, call_site, (u64)ptr)
 
 static const struct wisp_probe_field kmalloc_fields[] = {
-	WISP_INTEGER("call_site", u64),	  WISP_INTEGER("ptr", u64),
-	WISP_INTEGER("bytes_req", u64),	  WISP_INTEGER("bytes_alloc", u64),
-	WISP_INTEGER("gfp_flags", u32),	  WISP_INTEGER("node", s16),
+	WISP_INTEGER("call_site", u64), WISP_INTEGER("ptr", u64),
+	WISP_INTEGER("bytes_req", u64), WISP_INTEGER("bytes_alloc", u64),
+	WISP_INTEGER("gfp_flags", u32), WISP_INTEGER("node", s16),
 };
 
 WISP_DEFINE_PROBE(kmalloc,
 		  TP_PROTO(unsigned long call_site, const void *ptr, size_t asked, size_t given,
 			   gfp_t flags, int node),
-		  TP_ARGS(call_site, ptr, asked, given, flags, node), NULL, call_site, (u64)ptr, asked,
-		  given, (__force u32)flags, node)
+		  TP_ARGS(call_site, ptr, asked, given, flags, node), NULL, call_site, (u64)ptr,
+		  asked, given, (__force u32)flags, node)
 
 const struct wisp_compiled_probe wisp_kmem_probes[] = {
 	WISP_PROBE(kmem, kfree, kfree),

@@ -7,20 +7,23 @@
 #include <trace/events/sched.h>
 
 /* As tracefs reports it: a bit for the state, or TASK_REPORT_MAX if the task was preempted. */
-static __always_inline u32 reported_state(bool preempt, unsigned int state, struct task_struct *task)
+static __always_inline u32 reported_state(bool preempt, unsigned int state,
+					  struct task_struct *task)
 {
+	unsigned int plain = (state & ~TASK_FREEZABLE) | task->exit_state;
+
 	if (preempt)
 		return TASK_REPORT_MAX;
+	/* Running and the two ordinary sleeps are reported as they are. */
+	if (likely(plain <= TASK_UNINTERRUPTIBLE))
+		return plain;
 	return (1U << __task_state_index(state, task->exit_state)) >> 1;
 }
 
 static const struct wisp_probe_field switch_fields[] = {
-	WISP_TASK_NAME("prev_comm"),
-	WISP_INTEGER("prev_pid", s32),
-	WISP_INTEGER("prev_prio", s16),
-	WISP_INTEGER("prev_state", s16),
-	WISP_TASK_NAME("next_comm"),
-	WISP_ARRAY("next_pid", s32, 1, WISP_FIELD_NEXT_TASK),
+	WISP_TASK_NAME("prev_comm"),	WISP_INTEGER("prev_pid", s32),
+	WISP_INTEGER("prev_prio", s16), WISP_INTEGER("prev_state", s16),
+	WISP_TASK_NAME("next_comm"),	WISP_ARRAY("next_pid", s32, 1, WISP_FIELD_NEXT_TASK),
 	WISP_INTEGER("next_prio", s16),
 };
 
@@ -49,12 +52,9 @@ WISP_DEFINE_PROBE(migrate, TP_PROTO(struct task_struct *task, int to), TP_ARGS(t
 		  (u64)task->comm, task->pid, task->prio, task_cpu(task), to)
 
 const struct wisp_compiled_probe wisp_sched_probes[] = {
-	WISP_PROBE(sched, sched_switch, switch),
-	WISP_PROBE(sched, sched_waking, wakeup),
-	WISP_PROBE(sched, sched_wakeup, wakeup),
-	WISP_PROBE(sched, sched_wakeup_new, wakeup),
-	WISP_PROBE(sched, sched_migrate_task, migrate),
-	{},
+	WISP_PROBE(sched, sched_switch, switch),	WISP_PROBE(sched, sched_waking, wakeup),
+	WISP_PROBE(sched, sched_wakeup, wakeup),	WISP_PROBE(sched, sched_wakeup_new, wakeup),
+	WISP_PROBE(sched, sched_migrate_task, migrate), {},
 };
 #else
 const struct wisp_compiled_probe wisp_sched_probes[] = { {} };

@@ -117,8 +117,8 @@ static __wisp_write_path void on_exit(void *direction, struct pt_regs *regs, lon
 	if (!event)
 		return;
 	if (likely(wisp_write_try(event, &write, WISP_AUDIENCE_SCOPE, WISP_PACKED_MAX_SIZE, true)))
-		wisp_write_end(event, &write, wisp_put_packed(write.payload, result) - write.payload,
-			       true);
+		wisp_write_end(event, &write,
+			       wisp_put_packed(write.payload, result) - write.payload, true);
 	else
 		write_exit(event, regs, result);
 }
@@ -178,7 +178,8 @@ static int attach_enter(struct wisp_event *event, const struct wisp_probe_reques
 {
 	u32 size;
 
-	if (request->arg_count > WISP_MAX_SYSCALL_ARGS || request->string_args >> request->arg_count) {
+	if (request->arg_count > WISP_MAX_SYSCALL_ARGS ||
+	    request->string_args >> request->arg_count) {
 		*reason = "a system call has no such argument";
 		return -EINVAL;
 	}

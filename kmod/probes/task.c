@@ -39,7 +39,8 @@ static const struct wisp_probe_field exec_fields[] = {
 	WISP_INTEGER("old_pid", s32),
 };
 
-WISP_DEFINE_PROBE(exec, TP_PROTO(struct task_struct *task, pid_t old_pid, struct linux_binprm *bprm),
+WISP_DEFINE_PROBE(exec,
+		  TP_PROTO(struct task_struct *task, pid_t old_pid, struct linux_binprm *bprm),
 		  TP_ARGS(task, old_pid, bprm), NULL, (u64)bprm->filename, task->pid, old_pid)
 
 static const struct wisp_probe_field process_fields[] = {
@@ -59,7 +60,8 @@ static const struct wisp_probe_field group_exit_fields[] = {
 };
 
 WISP_DEFINE_PROBE(group_exit, TP_PROTO(struct task_struct *task, bool group_dead),
-		  TP_ARGS(task, group_dead), NULL, (u64)task->comm, task->pid, task->prio, group_dead)
+		  TP_ARGS(task, group_dead), NULL, (u64)task->comm, task->pid, task->prio,
+		  group_dead)
 
 const struct wisp_compiled_probe wisp_task_probes[] = {
 	WISP_PROBE(task, task_newtask, newtask),

@@ -28,7 +28,8 @@ void wisp_comparison_from(struct wisp_comparison *comparison, const struct wisp_
 static __always_inline bool wisp_comparison_holds(const struct wisp_comparison *comparison,
 						  u64 value)
 {
-	return ((value & comparison->mask) ^ comparison->sign) - comparison->low <= comparison->span;
+	return ((value & comparison->mask) ^ comparison->sign) - comparison->low <=
+	       comparison->span;
 }
 
 #endif

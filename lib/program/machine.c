@@ -32,8 +32,9 @@ __wisp_write_path void wisp_integer_step(const struct wisp_insn *insn,
 	case WISP_OP_LOAD_INPUT:
 		a->known = wisp_input_holds(input, insn->operand, insn->size);
 		if (a->known)
-			a->value = keep_bits(load((const u8 *)input->data + insn->operand, insn->size),
-					     8 * insn->size, is_signed);
+			a->value =
+				keep_bits(load((const u8 *)input->data + insn->operand, insn->size),
+					  8 * insn->size, is_signed);
 		break;
 	case WISP_OP_LOAD_TID:
 		a->known = wisp_env_tid(input->env, &a->value);
@@ -43,8 +44,8 @@ __wisp_write_path void wisp_integer_step(const struct wisp_insn *insn,
 		break;
 	case WISP_OP_LOAD_KERNEL:
 		a->known = a->known && a->value &&
-			   wisp_env_read(input->env, &a->value, a->value + insn->operand, insn->size,
-					 false);
+			   wisp_env_read(input->env, &a->value, a->value + insn->operand,
+					 insn->size, false);
 		a->value = keep_bits(a->value, 8 * insn->size, is_signed);
 		break;
 	case WISP_OP_ADD:

@@ -10,14 +10,14 @@
 /* Enough that the one being written, or being overwritten, is a small share of a ring. */
 #define WANTED_SUBBUFS 16
 
-static size_t at_least(size_t size, size_t least)
+static size_t larger(size_t a, size_t b)
 {
-	return size > least ? size : least;
+	return a > b ? a : b;
 }
 
 static size_t lay_out_ring(struct wisp_ring_header *ring, size_t offset, size_t size)
 {
-	size_t count = at_least(size / LARGEST_SUBBUF, WANTED_SUBBUFS);
+	size_t count = larger(size / LARGEST_SUBBUF, WANTED_SUBBUFS);
 
 	if (count > size / WISP_SUBBUF_MIN_SIZE)
 		count = size / WISP_SUBBUF_MIN_SIZE;
@@ -39,7 +39,7 @@ size_t wisp_ring_lay_out(struct wisp_cpu_header *header, size_t size, bool overw
 
 	/* An interrupt that lands inside a probe sends all of its own events to depth 1. */
 	for (int depth = WISP_RING_DEPTHS - 1; depth >= 0; depth--) {
-		size_t share = depth ? at_least(size / (depth == 1 ? 5 : 128), SMALLEST_RING) : left;
+		size_t share = depth ? larger(size / (depth == 1 ? 5 : 128), SMALLEST_RING) : left;
 
 		header->rings[depth].overwrite = overwrite;
 		offset = lay_out_ring(&header->rings[depth], offset, share);

@@ -4,36 +4,33 @@
  *
  *	writer					reader
  *
- *	starting sub-buffer n:
- *	  load-acquire tail		(A)	done with n - count:
- *	  sequence = 0				  store-release tail		(A)
- *	  smp_wmb()			(D)
- *	  rest of the header			looking for work:
- *	  store-release sequence = n	(B)	  load-acquire head		(C)
- *	  store-release head = n	(C)	  load-acquire sequence		(B)
- *						  load-acquire committed	(E)
- *	each event:				  read or copy the records
- *	  the record
- *	  store-release committed	(E)	overwrite mode, after the copy:
- *						  smp_rmb()			(D)
- *	each loss:				  load sequence again
- *	  smp_wmb()			(G)	  load-acquire lost		(F)
- *	  lost_from, lost_to			  lost_from, lost_to
- *	  store-release lost		(F)	  smp_rmb()			(G)
- *						  load head again
+ *	starting sub-buffer n:			done with n - count:
+ *	  load-acquire tail		(A)	  store-release tail		(A)
+ *	  sequence = 0
+ *	  smp_wmb()			(C)	looking for work:
+ *	  the header, with sequence = n		  load-acquire head		(B)
+ *	  store-release head = n	(B)	  load-acquire committed	(D)
+ *						  read or copy the records
+ *	each event:				overwrite mode, after the copy:
+ *	  the record				  smp_rmb()			(C)
+ *	  store-release committed	(D)	  check that sequence is n
+ *
+ *	each loss:				  load-acquire lost		(E)
+ *	  smp_wmb()			(F)	  lost_from, lost_to
+ *	  lost_from, lost_to			  smp_rmb()			(F)
+ *	  store-release lost		(E)	  load head again
  *
  * A: the reader's loads from a sub-buffer come before the writer's reuse of it.
- * B: a reader that sees sequence n sees n's header, and no length left from n - count.
- * C: a reader that sees head n sees the final length of every sub-buffer before n.
- * D: a copy that caught any store of a later lap is followed by a changed sequence.
- * E: committed bytes are whole records.
- * F: the times cover at least the losses that are counted.
- * G: times of a later run of losses are followed by a later head.
+ * B: a reader that sees head n sees n's header, and the final length of every earlier sub-buffer.
+ * C: a copy that caught any store of a later lap is followed by a changed sequence.
+ * D: committed bytes are whole records.
+ * E: the times cover at least the losses that are counted.
+ * F: times of a later run of losses are followed by a later head.
  *
  * Nothing orders the store of head before the load of wake_at, as that would take a locked
  * instruction. A wake-up can be missed; the next sub-buffer or the reader's timer makes up for it.
  *
- * selftests/model/ring.pml checks this chart.
+ * selftests/model/ring.pml checks A to D.
  */
 #ifndef WISP_RING_ORDERING_H
 #define WISP_RING_ORDERING_H
@@ -54,7 +51,6 @@ enum wisp_race_point {
 	WISP_RACE_WRITER_POINTS,
 
 	WISP_RACE_READ_HEAD = WISP_RACE_WRITER_POINTS,
-	WISP_RACE_READ_SEQUENCE,
 	WISP_RACE_READ_COMMITTED,
 	WISP_RACE_COPIED,
 	WISP_RACE_POINTS,

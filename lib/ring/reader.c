@@ -16,7 +16,7 @@ void wisp_ring_reader_init(struct wisp_ring_reader *reader, const struct wisp_cp
 
 u64 wisp_ring_head(const struct wisp_ring_reader *reader)
 {
-	/* C */
+	/* Ordering B */
 	return smp_load_acquire(&reader->header->head);
 }
 
@@ -34,11 +34,7 @@ static bool take_piece(const struct wisp_ring_reader *reader, u8 *copy,
 	const struct wisp_subbuf *subbuf = subbuf_at(reader, reader->sequence);
 	u32 committed;
 
-	/* B */
-	if (smp_load_acquire(&subbuf->sequence) != reader->sequence)
-		return false;
-	wisp_race_point(WISP_RACE_READ_SEQUENCE);
-	/* E */
+	/* Ordering D */
 	committed = smp_load_acquire(&subbuf->committed);
 	wisp_race_point(WISP_RACE_READ_COMMITTED);
 	if (committed < reader->offset)
@@ -53,7 +49,7 @@ static bool take_piece(const struct wisp_ring_reader *reader, u8 *copy,
 
 	piece->records = memcpy(copy, piece->records, piece->size);
 	wisp_race_point(WISP_RACE_COPIED);
-	/* D */
+	/* Ordering C */
 	smp_rmb();
 	return READ_ONCE(subbuf->sequence) == reader->sequence;
 }
@@ -92,20 +88,23 @@ void wisp_ring_consume(struct wisp_ring_reader *reader, const struct wisp_ring_p
 	if (!piece->last)
 		return;
 	move_to(reader, reader->sequence + 1);
-	/* A */
+	/* Ordering A */
 	if (!reader->header->overwrite)
 		smp_store_release(&reader->position->tail, reader->sequence);
 }
 
-bool wisp_ring_read_losses(const struct wisp_ring_reader *reader, struct wisp_ring_losses *losses)
+struct wisp_ring_losses wisp_ring_read_losses(const struct wisp_ring_reader *reader)
 {
-	/* F */
-	losses->count = smp_load_acquire(&reader->header->lost);
-	losses->from = READ_ONCE(reader->header->lost_from);
-	losses->to = READ_ONCE(reader->header->lost_to);
-	/* G */
+	struct wisp_ring_losses losses;
+	u64 head = wisp_ring_head(reader);
+
+	/* Ordering E */
+	losses.count = smp_load_acquire(&reader->header->lost);
+	losses.from = READ_ONCE(reader->header->lost_from);
+	losses.to = READ_ONCE(reader->header->lost_to);
+	/* Ordering F */
 	smp_rmb();
-	return wisp_ring_head(reader) <= reader->sequence;
+	return wisp_ring_head(reader) == head ? losses : (struct wisp_ring_losses){};
 }
 
 u64 wisp_ring_whole_since(const struct wisp_ring_reader *reader)
@@ -120,7 +119,7 @@ u64 wisp_ring_whole_since(const struct wisp_ring_reader *reader)
 		const struct wisp_subbuf *subbuf = subbuf_at(reader, sequence);
 		u64 time = READ_ONCE(subbuf->time);
 
-		/* D */
+		/* Ordering C */
 		smp_rmb();
 		if (READ_ONCE(subbuf->sequence) == sequence || sequence == head)
 			return time;

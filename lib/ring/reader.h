@@ -46,8 +46,8 @@ bool wisp_ring_read(struct wisp_ring_reader *reader, u64 until, u8 *copy,
 		    struct wisp_ring_piece *piece);
 void wisp_ring_consume(struct wisp_ring_reader *reader, const struct wisp_ring_piece *piece);
 
-/* The losses so far; false if a sub-buffer that is still unread will tell of them. */
-bool wisp_ring_read_losses(const struct wisp_ring_reader *reader, struct wisp_ring_losses *losses);
+/* The losses so far; or none, if a sub-buffer has just begun, whose header tells of them. */
+struct wisp_ring_losses wisp_ring_read_losses(const struct wisp_ring_reader *reader);
 
 /* Overwrite mode: when the oldest sub-buffer began; 0 if nothing has been overwritten. */
 u64 wisp_ring_whole_since(const struct wisp_ring_reader *reader);

@@ -42,7 +42,7 @@ static __always_inline void count_loss(struct wisp_ring *ring, u64 now)
 {
 	struct wisp_ring_header *header = ring->header;
 
-	/* G */
+	/* Ordering F */
 	smp_wmb();
 	if (!ring->losing)
 		WRITE_ONCE(header->lost_from, now);
@@ -50,7 +50,7 @@ static __always_inline void count_loss(struct wisp_ring *ring, u64 now)
 	ring->losing = true;
 	ring->room = 0;
 	wisp_race_point(WISP_RACE_LOSING);
-	/* F */
+	/* Ordering E */
 	smp_store_release(&header->lost, header->lost + 1);
 }
 
@@ -61,7 +61,7 @@ static __always_inline void start_subbuf(struct wisp_ring *ring, u64 sequence, u
 	struct wisp_ring_header *header = ring->header;
 
 	WRITE_ONCE(subbuf->sequence, 0);
-	/* D */
+	/* Ordering C */
 	smp_wmb();
 	wisp_race_point(WISP_RACE_INVALIDATED);
 	subbuf->time = now;
@@ -72,10 +72,9 @@ static __always_inline void start_subbuf(struct wisp_ring *ring, u64 sequence, u
 	subbuf->tid = tid;
 	WRITE_ONCE(subbuf->committed, 0);
 	wisp_race_point(WISP_RACE_HEADER_WRITTEN);
-	/* B */
-	smp_store_release(&subbuf->sequence, sequence);
+	WRITE_ONCE(subbuf->sequence, sequence);
 	wisp_race_point(WISP_RACE_SEQUENCE_SET);
-	/* C */
+	/* Ordering B */
 	smp_store_release(&header->head, sequence);
 
 	ring->subbuf = subbuf;
@@ -103,11 +102,13 @@ __wisp_write_path enum wisp_ring_state wisp_ring_prepare(struct wisp_ring *ring,
 	}
 
 	next = ring->header->head + 1;
-	/* A. The tail only ever chooses between losing and going on, so garbage in it is safe. */
-	if (!ring->overwrite && next - smp_load_acquire(&ring->reader->tail) >= ring->subbuf_count) {
+	/* Ordering A. The tail only ever chooses between losing and going on, so garbage in it is safe. */
+	if (!ring->overwrite &&
+	    next - smp_load_acquire(&ring->reader->tail) >= ring->subbuf_count) {
 		count_loss(ring, now);
 		return WISP_RING_FULL;
 	}
 	start_subbuf(ring, next, now, tid);
-	return wisp_reader_is_due(ring->header, ring->reader) ? WISP_RING_READY_WAKE : WISP_RING_READY;
+	return wisp_reader_is_due(ring->header, ring->reader) ? WISP_RING_READY_WAKE :
+								WISP_RING_READY;
 }

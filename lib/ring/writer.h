@@ -109,7 +109,7 @@ static __always_inline u8 *wisp_ring_put_header(struct wisp_ring *ring, struct w
 
 static __always_inline void wisp_slot_publish(const struct wisp_slot *slot)
 {
-	/* E */
+	/* Ordering D */
 	smp_store_release(&slot->subbuf->committed, slot->start + slot->size);
 }
 

@@ -35,9 +35,10 @@ static int run_modprobe(char *option)
 
 static void explain_privilege(const char *reason)
 {
-	log_error("cannot trace the kernel: %s.\n"
-		  "Run the same command under sudo, or add --no-kernel to record only your programs.",
-		  reason);
+	log_error(
+		"cannot trace the kernel: %s.\n"
+		"Run the same command under sudo, or add --no-kernel to record only your programs.",
+		reason);
 }
 
 static void explain_absence(void)
@@ -46,14 +47,16 @@ static void explain_absence(void)
 
 	uname(&kernel);
 	if (!run_modprobe("--dry-run"))
-		log_error("the wisp module is installed, but not loaded.\n"
-			  "Load it with 'sudo modprobe wisp'; if that fails, 'wisp doctor' says why.");
+		log_error(
+			"the wisp module is installed, but not loaded.\n"
+			"Load it with 'sudo modprobe wisp'; if that fails, 'wisp doctor' says why.");
 	else
-		log_error("the wisp module is not installed for this kernel (%s).\n"
-			  "Install it with 'sudo make install' in wisp's source folder, or load it once with\n"
-			  "'make && sudo insmod build/%s/wisp.ko'.\n"
-			  "With --no-kernel, wisp records applications without it.",
-			  kernel.release, kernel.release);
+		log_error(
+			"the wisp module is not installed for this kernel (%s).\n"
+			"Install it with 'sudo make install' in wisp's source folder, or load it once with\n"
+			"'make && sudo insmod build/%s/wisp.ko'.\n"
+			"With --no-kernel, wisp records applications without it.",
+			kernel.release, kernel.release);
 }
 
 static void explain(const struct module *module, int err)
@@ -61,14 +64,16 @@ static void explain(const struct module *module, int err)
 	if (err == -ENOENT)
 		explain_absence();
 	else if (err == -EPERM && strstr(module->link.error, "locked down"))
-		log_error("cannot trace the kernel: it is locked down for confidentiality.\n"
-			  "Boot with lockdown=integrity, or add --no-kernel to record only your programs.");
+		log_error(
+			"cannot trace the kernel: it is locked down for confidentiality.\n"
+			"Boot with lockdown=integrity, or add --no-kernel to record only your programs.");
 	else if (err == -EPERM)
 		explain_privilege(module->link.error);
 	else if (err == -EPROTO)
-		log_error("the loaded module (%s) is older than this tool (" WISP_RELEASE ").\n"
-			  "Upgrade the module, then run 'sudo rmmod wisp' so that the new one is loaded.",
-			  module->release ?: "unknown");
+		log_error(
+			"the loaded module (%s) is older than this tool (" WISP_RELEASE ").\n"
+			"Upgrade the module, then run 'sudo rmmod wisp' so that the new one is loaded.",
+			module->release ?: "unknown");
 	else
 		log_error("cannot reach the wisp module: %s; 'wisp doctor' may say why",
 			  strerror(-err));
@@ -93,7 +98,8 @@ static void take_probe(void *context, struct nlmsghdr *message, struct nlattr **
 
 	if (!attrs[WISP_A_NAME])
 		return;
-	nlmsg_for_each_attr(attr, message, GENL_HDRLEN, left) {
+	nlmsg_for_each_attr(attr, message, GENL_HDRLEN, left)
+	{
 		if (nla_type(attr) == WISP_A_FIELD)
 			nla_memcpy(array_append(&fields), attr, sizeof(*fields.items));
 	}

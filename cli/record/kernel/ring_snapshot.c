@@ -105,7 +105,8 @@ u64 ring_snapshot_oldest(const cpu_buffers *buffers)
 
 	array_for_each(buffer, buffers) {
 		if ((*buffer)->stream_count)
-			since = max_u64(since, wisp_ring_whole_since(&(*buffer)->streams[0].reader));
+			since = max_u64(since,
+					wisp_ring_whole_since(&(*buffer)->streams[0].reader));
 	}
 	return since;
 }

@@ -82,9 +82,10 @@ void ring_stream_pass(struct ring_stream *stream, const struct wisp_ring_piece *
 
 void ring_stream_drain(struct ring_stream *stream, bool partial, u8 *copy, struct sink *sink)
 {
+	/* Read first, so that every event before these losses is passed on below. */
+	struct wisp_ring_losses losses = wisp_ring_read_losses(&stream->reader);
 	/* A fixed end, or a writer that is faster than the sink would keep us here. */
 	u64 until = wisp_ring_head(&stream->reader) - !partial;
-	struct wisp_ring_losses losses;
 	struct wisp_ring_piece piece;
 
 	while (wisp_ring_read(&stream->reader, until, copy, &piece)) {
@@ -93,6 +94,6 @@ void ring_stream_drain(struct ring_stream *stream, bool partial, u8 *copy, struc
 		if (!piece.last)
 			break;
 	}
-	if (partial && wisp_ring_read_losses(&stream->reader, &losses))
+	if (partial)
 		pass_losses(stream, &losses, sink);
 }

@@ -96,15 +96,18 @@ static int open_recording(struct kernel_source *source)
 	source->fd = open_device();
 	err = source->fd < 0 ? source->fd : link_open(&source->news);
 	if (err) {
-		log_error("cannot open /dev/" WISP_DEVICE_NAME ": %s.\n"
-			  "In a container, pass the device in, as with --device /dev/" WISP_DEVICE_NAME ".",
-			  strerror(-err));
+		log_error(
+			"cannot open /dev/" WISP_DEVICE_NAME ": %s.\n"
+			"In a container, pass the device in, as with --device /dev/" WISP_DEVICE_NAME
+			".",
+			strerror(-err));
 		return err;
 	}
 	if (cgroup)
 		cgroup_fd = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (cgroup && cgroup_fd < 0) {
-		log_error("cannot open the cgroup %s: %m; name a directory under /sys/fs/cgroup", cgroup);
+		log_error("cannot open the cgroup %s: %m; name a directory under /sys/fs/cgroup",
+			  cgroup);
 		return -ENOENT;
 	}
 	err = create_recording(source, cgroup_fd);
@@ -123,7 +126,8 @@ static int add_cpu(struct kernel_source *source, u32 cpu)
 	buffer = cpu_buffer_map(source->link, source->fd, cpu, source->options.formats);
 	if (!buffer) {
 		err = -errno;
-		log_error("CPU %u cannot be recorded: %s; try a smaller -b", cpu, source->link->error);
+		log_error("CPU %u cannot be recorded: %s; try a smaller -b", cpu,
+			  source->link->error);
 		return err;
 	}
 	cpu_list_add(&source->mapped, cpu);
@@ -230,7 +234,8 @@ int kernel_source_enable(struct kernel_source *source, const struct probe_plan *
 	put_flag(request, WISP_A_ALL_TASKS, plan->all_tasks);
 	put_bytes(request, WISP_A_FILTER, plan->filter.insns, plan->filter.insn_count * insn_size);
 	put_bytes(request, WISP_A_FILTER_STRINGS, plan->filter.strings, plan->filter.strings_size);
-	put_bytes(request, WISP_A_CAPTURE, plan->capture.insns, plan->capture.insn_count * insn_size);
+	put_bytes(request, WISP_A_CAPTURE, plan->capture.insns,
+		  plan->capture.insn_count * insn_size);
 	return link_ask(source->link, request, NULL, NULL);
 }
 
@@ -280,7 +285,8 @@ void kernel_source_drain(struct kernel_source *source)
 	/* The tasks that still live can be asked for again. */
 	if (lost != source->tasks_lost) {
 		if (!source->tasks_lost)
-			log_warning("the recorder fell behind, and some short-lived tasks will have no name");
+			log_warning(
+				"the recorder fell behind, and some short-lived tasks will have no name");
 		task_feed_list_all(&source->tasks, source->link, source->fd);
 		source->tasks_lost = lost;
 	}

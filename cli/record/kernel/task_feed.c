@@ -44,7 +44,8 @@ static void take_records(struct task_feed *feed, const struct wisp_ring_piece *p
 			return;
 		/* A later module's records may be longer. */
 		if (*at == WISP_RECORD_LONG && (size_t)size >= skip + sizeof(*feed->waiting.items))
-			memcpy(array_append(&feed->waiting), body + skip, sizeof(*feed->waiting.items));
+			memcpy(array_append(&feed->waiting), body + skip,
+			       sizeof(*feed->waiting.items));
 		at = body + size;
 	}
 }
