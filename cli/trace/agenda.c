@@ -81,7 +81,7 @@ static void free_entry(struct agenda_entry *entry)
 
 static struct agenda_entry *take_first(struct stream *stream)
 {
-	struct agenda_entry *entry = tournament_winner(&stream->agenda)->item;
+	struct agenda_entry *entry = tournament_first(&stream->agenda);
 
 	tournament_leave(&stream->agenda, entry->slot);
 	if (entry->kind == ENTRY_DATA && entry->data.body)
@@ -111,6 +111,7 @@ static void apply_switch(struct stream *stream, const struct event_switch *chang
 	stream->switched_on[change->id] = change->on;
 	if ((format->flags & FORMAT_SWITCHES_TASK) && !(format->flags & FORMAT_FILTERED)) {
 		stream->follows_switches = change->on;
+		stream->tasks.generation++;
 		task_table_blind(&stream->tasks, NO_CPU, 0);
 	}
 	if (stream->hooks.event_switched)
@@ -122,7 +123,7 @@ static void apply_switch(struct stream *stream, const struct event_switch *chang
 
 bool agenda_step(struct stream *stream)
 {
-	u64 position = tournament_winner(&stream->agenda)->position;
+	u64 position = tournament_first_position(&stream->agenda);
 	struct agenda_entry *entry = take_first(stream);
 	bool is_event = false;
 
@@ -151,7 +152,7 @@ void agenda_replace_all(struct stream *stream)
 	stream->latest = 0;
 	stream->earliest = min_u64(stream->earliest, clock_map_last(&stream->clock));
 	for (u32 slot = 0; slot < stream->agenda.slot_count; slot++) {
-		const struct agenda_entry *entry = tournament_slot(&stream->agenda, slot)->item;
+		const struct agenda_entry *entry = stream->agenda.items[slot];
 
 		if (entry)
 			tournament_update(&stream->agenda, slot, position_of(stream, entry));
@@ -160,6 +161,6 @@ void agenda_replace_all(struct stream *stream)
 
 void agenda_clear(struct stream *stream)
 {
-	while (tournament_winner(&stream->agenda)->position != NO_POSITION)
+	while (tournament_first_position(&stream->agenda) != NO_POSITION)
 		free_entry(take_first(stream));
 }

@@ -89,6 +89,7 @@ struct event_format {
 	u16 next_task_offset;
 	struct field_format *fields;
 	u32 field_count;
+	u32 index; /* in its table */
 };
 
 struct event_format *format_new(enum event_source source, const char *name);

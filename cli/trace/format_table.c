@@ -29,7 +29,7 @@ void format_table_insert(struct format_table *table, struct event_format *format
 		return;
 	}
 	table->by_index[table->count] = format;
-	table->index_of[format->id] = table->count;
+	format->index = table->count;
 	/* The count goes first: whoever has seen an id in use finds its format below the count. */
 	__atomic_store_n(&table->count, table->count + 1, __ATOMIC_RELEASE);
 	__atomic_store_n(&table->by_id[format->id], format, __ATOMIC_RELEASE);

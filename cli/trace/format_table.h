@@ -13,7 +13,6 @@ struct format_table {
 	/* Each entry is written once, under the lock, and read without it. */
 	struct event_format *by_id[WISP_EVENT_ID_MAX + 1];
 	struct event_format *by_index[WISP_EVENT_ID_MAX + 1];
-	u16 index_of[WISP_EVENT_ID_MAX + 1];
 	u32 count;
 
 	pthread_mutex_t lock;

@@ -62,7 +62,9 @@ struct run {
 	u64 offset; /* from its raw time to that */
 	u64 last_position; /* that of the event before it */
 	struct known_task *task;
-	u64 task_key; /* the tid and the table's generation for which @task holds */
+	const s32 *cpu; /* the cursor's, or that on which @task is known to run */
+	struct known_task **running; /* on the cursor's CPU; for an application, just @task */
+	u32 generation; /* of the task table, for which these three hold */
 	u32 slot;
 	struct data_head head;
 	struct origin origin;
@@ -82,7 +84,7 @@ struct file_state {
 
 struct stream {
 	struct event event;
-	struct run *current; /* that of @event; it moves on at the next call */
+	struct run *behind; /* that of @event, if it has yet to move on */
 	struct tournament runs;
 	u64 horizon; /* what lies before this position may go out without a look at the agenda */
 	u64 last_position;

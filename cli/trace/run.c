@@ -23,7 +23,6 @@ static void report_damage(struct stream *stream, const struct run *run, const ch
 	input_damaged(run->origin.input, run->origin.offset, cost);
 	agenda_add_damage(stream, &run->head, max_u64(run->position, stream->last_position),
 			  max_u64(end, stream->last_position));
-	stream->horizon = 0;
 }
 
 /*
@@ -33,7 +32,7 @@ static void report_damage(struct stream *stream, const struct run *run, const ch
 static void place(struct stream *stream, struct run *run)
 {
 	const struct clock_map *clock = &stream->clock;
-	u64 position = clock_map_place(clock, run->record.time, run->origin.near);
+	u64 position = clock_map_place(clock, run->cursor.time, run->origin.near);
 
 	if (!stream->finished && position < stream->last_position && position >= stream->floor &&
 	    run->origin.near == clock_map_last(clock) &&
@@ -42,7 +41,7 @@ static void place(struct stream *stream, struct run *run)
 		tournament_update(&stream->runs, run->slot, POSITION_PARKED);
 		return;
 	}
-	run->offset = position - run->record.time;
+	run->offset = position - run->cursor.time;
 	run->position = max_u64(position, run->last_position);
 	tournament_update(&stream->runs, run->slot, run->position);
 }
@@ -52,6 +51,7 @@ void run_advance(struct stream *stream, struct run *run)
 	int result = cursor_next(&run->cursor, &run->record);
 
 	if (result > 0) {
+		run->generation = stream->tasks.generation - 1;
 		place(stream, run);
 		return;
 	}
@@ -102,7 +102,6 @@ void run_open(struct stream *stream, struct agenda_entry *entry, u64 position)
 	run->origin = entry->origin;
 	run->origin.input->users++;
 	run->position = position;
-	run->task_key = (u64)(stream->tasks.generation - 1) << 32;
 	run->slot = tournament_join(&stream->runs, run, run->origin.order);
 	if (!load(stream, run, entry)) {
 		report_damage(stream, run, "one block's events are missing");
@@ -119,7 +118,7 @@ void runs_replace_all(struct stream *stream)
 {
 	stream->has_parked_runs = false;
 	for (u32 slot = 0; slot < stream->runs.slot_count; slot++) {
-		struct run *run = tournament_slot(&stream->runs, slot)->item;
+		struct run *run = stream->runs.items[slot];
 
 		if (run)
 			place(stream, run);
@@ -128,6 +127,6 @@ void runs_replace_all(struct stream *stream)
 
 void runs_clear(struct stream *stream)
 {
-	while (tournament_winner(&stream->runs)->position != NO_POSITION)
-		close_run(stream, tournament_winner(&stream->runs)->item);
+	while (tournament_first_position(&stream->runs) != NO_POSITION)
+		close_run(stream, tournament_first(&stream->runs));
 }

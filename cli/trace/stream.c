@@ -50,140 +50,158 @@ void stream_close(struct stream *stream)
 	free(stream);
 }
 
-/* Nearly always, an event follows an event. This does that case of run_advance() in line. */
-static __always_inline void advance(struct stream *stream, struct run *run)
+/*
+ * Nearly always an event follows an event, and this is that case of run_advance(). It has no
+ * branch on the kind of record, which could not be predicted.
+ */
+static __always_inline bool advance_quickly(struct stream *stream, struct run *run)
 {
 	struct cursor *cursor = &run->cursor;
-	const struct event_format *format;
 	size_t left = cursor->end - cursor->at, header_size, size;
-	u32 header, kind, id_and_size;
-	bool is_long;
+	u32 header, kind, id_and_size, if_long;
+	const struct event_format *format;
 
 	run->last_position = run->position;
 	if (unlikely(left < WISP_RECORD_LONG_HEADER_SIZE))
-		return run_advance(stream, run);
+		return false;
 	header = load_u32(cursor->at);
-	id_and_size = load_u32(cursor->at + WISP_RECORD_HEADER_SIZE);
 	kind = header & WISP_RECORD_KIND_MASK;
-	is_long = kind == WISP_RECORD_LONG;
-	format = stream->formats->by_id[is_long ? (u16)id_and_size : kind];
+	if_long = -(u32)(kind == WISP_RECORD_LONG);
+	id_and_size = load_u32(cursor->at + WISP_RECORD_HEADER_SIZE) & if_long;
+	format = stream->formats->by_id[(u16)id_and_size | (kind & ~if_long)];
 	if (unlikely(!format))
-		return run_advance(stream, run);
-	header_size = is_long ? WISP_RECORD_LONG_HEADER_SIZE : WISP_RECORD_HEADER_SIZE;
-	size = is_long ? id_and_size >> 16 : format->fixed_size;
+		return false;
+	header_size = WISP_RECORD_HEADER_SIZE + (if_long & sizeof(id_and_size));
+	size = id_and_size >> 16 | (format->fixed_size & ~if_long);
 	if (unlikely(size < format->fixed_size || header_size + size > left))
-		return run_advance(stream, run);
+		return false;
 
 	cursor->time += header >> WISP_RECORD_KIND_BITS;
-	run->record = (struct record){
-		.format = format,
-		.payload = cursor->at + header_size,
-		.size = size,
-		.tid = cursor->tid,
-		.time = cursor->time,
-	};
+	run->record.format = format;
+	run->record.size = size;
+	run->record.payload = cursor->at + header_size;
+	run->record.context = NULL;
 	cursor->at += header_size + size;
-	if (format->flags & FORMAT_SWITCHES_TASK)
-		cursor->tid = load_u32(run->record.payload + format->next_task_offset);
 	run->position = max_u64(cursor->time + run->offset, run->position);
 	tournament_update(&stream->runs, run->slot, run->position);
+	return true;
 }
 
-static __always_inline u64 task_key(const struct stream *stream, u32 tid)
+static void find_task(struct stream *stream, struct run *run)
 {
-	return (u64)stream->tasks.generation << 32 | tid;
-}
+	struct task_table *tasks = &stream->tasks;
 
-static void find_task(struct stream *stream, struct run *run, u32 tid)
-{
-	if (run->head.source == SOURCE_USER)
+	run->cpu = &run->cursor.cpu;
+	if (run->head.source == SOURCE_USER) {
 		run->task =
-			task_table_get_own(&stream->tasks, run->head.pid_ns, run->head.pid, tid);
-	else
-		run->task = task_table_get(&stream->tasks, tid, run->cursor.cpu);
-	run->task_key = task_key(stream, tid);
+			task_table_get_own(tasks, run->head.pid_ns, run->head.pid, run->record.tid);
+		run->running = &run->task;
+		if (run->cursor.cpu == NO_CPU && stream->follows_switches)
+			run->cpu = &run->task->cpu;
+	} else {
+		run->task = task_table_get(tasks, run->record.tid, run->cursor.cpu);
+		run->running = &task_table_cpu(tasks, run->cursor.cpu)->running;
+	}
+	run->generation = tasks->generation;
 }
 
-/* Keeps track of who runs where, which tells the CPU of an application's event. */
-static __always_inline void follow_cpu(struct stream *stream, struct run *run)
+/* The event switches tasks, or is the first sign of who runs on its CPU. */
+static __attribute__((noinline)) void follow_cpu(struct stream *stream, struct run *run)
 {
+	const struct event_format *format = run->record.format;
+
+	if (format->flags & FORMAT_SWITCHES_TASK) {
+		run->cursor.tid = load_u32(run->record.payload + format->next_task_offset);
+		run->record.tid = run->cursor.tid;
+		find_task(stream, run);
+	}
+	if (run->head.source != SOURCE_USER)
+		task_table_set_running(&stream->tasks, run->task, run->cursor.cpu,
+				       stream->event.time);
+}
+
+/*
+ * Fills in all but the event's flags and gap. The run moves on at once, so that the processor
+ * finds the next event while it recovers from the consumer's branch on this one.
+ */
+static __always_inline void emit(struct stream *stream, struct run *run, u64 time)
+{
+	const struct event_format *format = run->record.format;
 	struct event *event = &stream->event;
 
-	if (run->head.source == SOURCE_USER) {
-		if (event->cpu == NO_CPU && stream->follows_switches &&
-		    !(event->flags & EVENT_LATE))
-			event->cpu = run->task->cpu;
-	} else if (event->format->flags & FORMAT_SWITCHES_TASK) {
-		find_task(stream, run, run->cursor.tid);
-		task_table_set_running(&stream->tasks, run->task, event->cpu, event->time);
-	} else if (unlikely(!task_table_cpu(&stream->tasks, event->cpu)->running)) {
-		task_table_set_running(&stream->tasks, run->task, event->cpu, event->time);
+	event->time = time;
+	event->format = format;
+	event->format_index = GAP_KINDS + format->index;
+	event->task = &run->task->task;
+	event->cpu = *run->cpu;
+	event->payload = run->record.payload;
+	event->size = run->record.size;
+	event->context = run->record.context;
+	run->task->last_time = time;
+	stream->totals.events++;
+	if (unlikely((format->flags & FORMAT_SWITCHES_TASK) || !*run->running))
+		follow_cpu(stream, run);
+	if (unlikely(!advance_quickly(stream, run))) {
+		stream->behind = run;
+		stream->horizon = 0;
 	}
 }
 
-static __always_inline const struct event *emit(struct stream *stream, struct run *run, u32 flags)
+/* The first of the runs, whose event may be the first of all, or late, or of a doubtful time. */
+static const struct event *emit_carefully(struct stream *stream, struct run *run)
 {
-	const struct record *record = &run->record;
 	u64 time = clock_map_nanoseconds(&stream->clock, run->position);
-	struct known_task *task;
+	bool late = run->position < stream->last_position;
+	u32 flags = late ? EVENT_LATE : 0;
 
-	if (unlikely(run->task_key != task_key(stream, record->tid)))
-		find_task(stream, run, record->tid);
-	task = run->task;
-	if (unlikely(flags))
-		time = max_u64(time, task->last_time);
-	else
-		stream->totals.last_time = time;
-	task->last_time = time;
-	if (unlikely(stream->clock.untrusted_after) &&
-	    run->position > stream->clock.untrusted_after)
+	find_task(stream, run);
+	if (stream->clock.untrusted_after && run->position > stream->clock.untrusted_after)
 		flags |= EVENT_CLOCK_UNTRUSTED;
-	if (unlikely(!stream->totals.events++))
+	if (late) {
+		time = max_u64(time, run->task->last_time);
+		run->cpu = &run->cursor.cpu;
+		run->generation--;
+		stream->totals.late++;
+	} else {
+		stream->last_position = run->position;
+		stream->totals.last_time = time;
+	}
+	if (!stream->totals.events)
 		stream->totals.first_time = time;
-
-	stream->event = (struct event){
-		.time = time,
-		.format = record->format,
-		.format_index = GAP_KINDS + stream->formats->index_of[record->format->id],
-		.task = &task->task,
-		.cpu = run->cursor.cpu,
-		.flags = flags,
-		.payload = record->payload,
-		.size = record->size,
-		.context = record->context,
-	};
-	stream->current = run;
-	follow_cpu(stream, run);
+	if (late || stream->clock.untrusted_after)
+		stream->horizon = 0;
+	stream->event.flags = flags;
+	stream->event.gap = NULL;
+	emit(stream, run, time);
 	return &stream->event;
 }
 
-/* The run's event lies before the last one that went out. */
-static const struct event *emit_behind(struct stream *stream, struct run *run)
+/* An earlier snapshot has given the run's event. */
+static void skip(struct stream *stream, struct run *run)
 {
-	if (run->position < stream->floor) {
-		gap_count_overwritten(stream, 1);
-		advance(stream, run);
-		return NULL;
-	}
-	stream->totals.late++;
-	return emit(stream, run, EVENT_LATE);
+	gap_count_overwritten(stream, 1);
+	run->last_position = run->position;
+	run_advance(stream, run);
 }
 
-/* All that the usual event needs no thought of: the agenda, reading on, and lateness. */
+/* All that the usual event needs no thought of: rare records, the agenda, and reading on. */
 static __attribute__((noinline)) const struct event *next_slowly(struct stream *stream)
 {
+	if (stream->behind)
+		run_advance(stream, stream->behind);
+	stream->behind = NULL;
 	for (;;) {
-		const struct contender *run = tournament_winner(&stream->runs);
-		u64 due = tournament_winner(&stream->agenda)->position;
+		u64 position = tournament_first_position(&stream->runs);
+		u64 due = tournament_first_position(&stream->agenda);
+		u64 horizon = min_u64(due, stream->limit);
 
-		stream->horizon = min_u64(due, stream->limit);
-		if (run->position < stream->horizon && run->position >= stream->last_position) {
-			stream->last_position = run->position;
-			return emit(stream, run->item, 0);
+		stream->horizon = 0;
+		if (position < horizon && position >= stream->floor) {
+			stream->horizon = horizon;
+			return emit_carefully(stream, tournament_first(&stream->runs));
 		}
-		if (run->position < stream->horizon) {
-			if (emit_behind(stream, run->item))
-				return &stream->event;
+		if (position < horizon) {
+			skip(stream, tournament_first(&stream->runs));
 		} else if (due < stream->limit) {
 			if (agenda_step(stream))
 				return &stream->event;
@@ -197,15 +215,14 @@ static __attribute__((noinline)) const struct event *next_slowly(struct stream *
 
 const struct event *stream_next(struct stream *stream)
 {
-	const struct contender *run;
+	u64 position = tournament_first_position(&stream->runs);
+	struct run *run = tournament_first(&stream->runs);
 
-	if (likely(stream->current))
-		advance(stream, stream->current);
-	run = tournament_winner(&stream->runs);
-	if (likely(run->position < stream->horizon && run->position >= stream->last_position)) {
-		stream->last_position = run->position;
-		return emit(stream, run->item, 0);
-	}
-	stream->current = NULL;
-	return next_slowly(stream);
+	/* Runs only move forward, so what follows an event that was in order is in order too. */
+	if (unlikely(position >= stream->horizon || run->generation != stream->tasks.generation))
+		return next_slowly(stream);
+	stream->last_position = position;
+	stream->totals.last_time = clock_map_nanoseconds(&stream->clock, position);
+	emit(stream, run, stream->totals.last_time);
+	return &stream->event;
 }

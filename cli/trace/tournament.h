@@ -9,51 +9,52 @@
 
 #include "util/array.h"
 
-#define NO_POSITION (~0ULL)
+/* That of a free slot. It leaves room for the carry in tournament_update(). */
+#define NO_POSITION (~0ULL - 1)
+#define SLOT_BITS 28
 
 struct contender {
-	u64 position; /* NO_POSITION for a free slot */
-	u64 order; /* decides a tie */
-	void *item;
+	u64 position;
+	u64 tag; /* the order, which decides a tie, above SLOT_BITS of slot */
 };
 
-/* Node 1 is the winner, n has 2n and 2n + 1 under it, slots come last. */
+/* Node 1 is the winner, node n has 2n and 2n + 1 under it, and the slots come last. */
 struct tournament {
 	struct contender *nodes;
+	void **items; /* by slot; NULL for a free one */
 	u32 slot_count; /* a power of two */
 	ARRAY(u32) free_slots;
 };
 
-static inline struct contender *tournament_slot(const struct tournament *tournament, u32 slot)
-{
-	return &tournament->nodes[tournament->slot_count + slot];
-}
-
-static inline void tournament_update(struct tournament *tournament, u32 slot, u64 position)
+static __always_inline void tournament_update(struct tournament *tournament, u32 slot, u64 position)
 {
 	struct contender *nodes = tournament->nodes;
 	size_t node = tournament->slot_count + slot;
-	u64 order = nodes[node].order;
-	void *item = nodes[node].item;
+	u64 tag = nodes[node].tag;
 
 	nodes[node].position = position;
-	for (; node > 1; node /= 2) {
-		const struct contender rival = nodes[node ^ 1];
-		bool loses = (rival.position < position) |
-			     ((rival.position == position) & (rival.order < order));
-		u64 mask = -(u64)loses;
+	while (node > 1) {
+		struct contender rival = nodes[node ^ 1];
+		u64 bar = position + (rival.tag < tag);
 
-		position ^= (position ^ rival.position) & mask;
-		order ^= (order ^ rival.order) & mask;
-		item = (void *)((size_t)item ^
-				(((size_t)item ^ (size_t)rival.item) & (size_t)mask));
-		nodes[node / 2] = (struct contender){ position, order, item };
+		tag = rival.position < bar ? rival.tag : tag;
+		position = rival.position < position ? rival.position : position;
+		node /= 2;
+		nodes[node].position = position;
+		/* As one vector, the two stores would slow the loads that follow. */
+		barrier();
+		nodes[node].tag = tag;
 	}
 }
 
-static inline const struct contender *tournament_winner(const struct tournament *tournament)
+static inline u64 tournament_first_position(const struct tournament *tournament)
 {
-	return &tournament->nodes[1];
+	return tournament->nodes[1].position;
+}
+
+static inline void *tournament_first(const struct tournament *tournament)
+{
+	return tournament->items[tournament->nodes[1].tag & ((1U << SLOT_BITS) - 1)];
 }
 
 void tournament_init(struct tournament *tournament);
