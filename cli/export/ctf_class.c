@@ -195,7 +195,8 @@ static void declare_member(const struct ctf_member *member, const struct field_f
 
 static void declare_context(const struct ctf_class *class, struct buffer *out)
 {
-	if (!phase_name(class->format->phase) && !class->system_call && !class->has_preempt && !class->frame_count)
+	if (!phase_name(class->format->phase) && !class->system_call && !class->has_preempt &&
+	    !class->frame_count)
 		return;
 	buffer_put_string(out, "\tcontext := struct {\n");
 	if (phase_name(class->format->phase))

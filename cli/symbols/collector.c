@@ -61,7 +61,8 @@ void symbol_collector_free(struct symbol_collector *collector)
 	if (!collector)
 		return;
 	array_free(&collector->found);
-	array_for_each(item, &collector->waiting) free((char *)item->mapping.path);
+	array_for_each(item, &collector->waiting)
+		free((char *)item->mapping.path);
 	array_free(&collector->waiting);
 	array_free(&collector->unread_pids);
 	map_watch_free(collector->watch);
@@ -142,30 +143,13 @@ static void name_kernel_address(struct symbol_collector *collector, u64 address)
 		address_ranges_add(&collector->kernel_named, address, 1);
 }
 
-/* As elf_symbols_find(), in the process's addresses and within the mapping. */
-static struct symbol find_function(struct symbol_collector *collector, u32 pid,
-				   struct mapped_file *file, u64 address)
-{
-	const struct code_mapping *mapping = &file->mapping;
-	const struct elf_symbols *symbols =
-		symbol_files_get(&collector->files, pid, mapping, &file->file_key);
-	u64 offset = address - mapping->start + mapping->offset, before, after;
-	struct symbol symbol;
-
-	if (!symbols)
-		return (struct symbol){ .start = mapping->start,
-					.size = mapping->end - mapping->start };
-	symbol = elf_symbols_find(symbols, offset);
-	before = min_u64(offset - symbol.start, address - mapping->start);
-	after = min_u64(symbol.start + symbol.size - offset, mapping->end - address);
-	return (struct symbol){ address - before, before + after, 0, symbol.name };
-}
-
-/* Code with no symbol is named after its file. */
-static char *name_after_file(const struct code_mapping *mapping)
+/* For code with no symbol. */
+static char *name_after_file(const struct code_mapping *mapping, u64 address, bool with_offset)
 {
 	const char *name = basename(mapping->path);
 
+	if (with_offset)
+		return xasprintf("%s+0x%llx", name, address - mapping->start + mapping->offset);
 	return name[0] == '[' ? xstrdup(name) : xasprintf("[%s]", name[0] ? name : "anonymous");
 }
 
@@ -181,19 +165,14 @@ static void name_user_address(struct symbol_collector *collector, const struct o
 	file = space_find(space, address);
 	if (!file)
 		return;
-	symbol = find_function(collector, owner->pid, file, address);
-	if (symbol.name) {
-		symbol.name = xstrdup(symbol.name);
-	} else if (is_span) {
-		/* Two functions must not become one span. */
-		symbol = (struct symbol){ .start = address, .size = 1 };
-		symbol.name = xasprintf("%s+0x%llx", basename(file->mapping.path),
-					address - file->mapping.start + file->mapping.offset);
-	} else if (collector->has_address_spans) {
+	symbol = symbol_files_find(&collector->files, owner->pid, file, address);
+	/* A name for a whole stretch would make one span of all the functions in it. */
+	if (!symbol.name && !is_span && collector->has_address_spans)
 		return;
-	} else {
-		symbol.name = name_after_file(&file->mapping);
-	}
+	if (!symbol.name && is_span)
+		symbol = (struct symbol){ .start = address, .size = 1 };
+	symbol.name = symbol.name ? xstrdup(symbol.name) :
+				    name_after_file(&file->mapping, address, is_span);
 	symbol.tgid = owner->tgid;
 	address_ranges_add(&space->named, symbol.start, symbol.size);
 	*array_append(&collector->found) = symbol;
@@ -240,8 +219,7 @@ static void serve_waiting(struct symbol_collector *collector, bool last_chance)
 {
 	size_t kept = 0;
 
-	array_for_each(item, &collector->waiting)
-	{
+	array_for_each(item, &collector->waiting) {
 		if (serve(collector, item) || (last_chance && item->polled))
 			free((char *)item->mapping.path);
 		else
@@ -309,7 +287,8 @@ static void put_found(struct symbol_collector *collector, struct buffer *out)
 	for (size_t i = 0; i < collector->found.count; i += SYMBOLS_PER_BLOCK)
 		trace_put_symbols(out, collector->found.items + i,
 				  min_u64(collector->found.count - i, SYMBOLS_PER_BLOCK));
-	array_for_each(symbol, &collector->found) free((char *)symbol->name);
+	array_for_each(symbol, &collector->found)
+		free((char *)symbol->name);
 	collector->found.count = 0;
 }
 
@@ -361,7 +340,8 @@ void symbol_collector_poll(struct symbol_collector *collector, struct buffer *ou
 	if (!out)
 		return;
 	serve_waiting(collector, true);
-	array_for_each(item, &collector->waiting) item->polled = true;
+	array_for_each(item, &collector->waiting)
+		item->polled = true;
 	put_found(collector, out);
 }
 

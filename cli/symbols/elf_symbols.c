@@ -16,6 +16,8 @@
 #define MAX_NAME 1024
 #define MAX_BUILD_ID 64
 
+typedef ElfW(Ehdr) native_header;
+
 struct function {
 	u64 offset;
 	u32 size;
@@ -209,8 +211,7 @@ static void sort_functions(struct elf_symbols *symbols)
 		return;
 	qsort_r(kept, symbols->functions.count, sizeof(*kept), compare_functions,
 		symbols->names.bytes);
-	array_for_each(function, &symbols->functions)
-	{
+	array_for_each(function, &symbols->functions) {
 		if (function->offset == kept->offset) {
 			kept->size = max_u64(kept->size, function->size);
 			continue;
@@ -244,7 +245,7 @@ struct elf_symbols *elf_symbols_read(int fd)
 
 struct elf_symbols *elf_symbols_read_vdso(void)
 {
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	const native_header *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 	struct elf_symbols *symbols;
 	size_t size;
 	char *image;

@@ -93,8 +93,8 @@ static bool is_own_vdso(const struct code_mapping *mapping)
 	       (mapping->start > UINT32_MAX) == (sizeof(long) == sizeof(u64));
 }
 
-const struct elf_symbols *symbol_files_get(struct symbol_files *files, u32 pid,
-					   const struct code_mapping *mapping, u64 *key)
+static const struct elf_symbols *get_symbols(struct symbol_files *files, u32 pid,
+					     const struct code_mapping *mapping, u64 *key)
 {
 	struct elf_symbols *symbols;
 	struct stat status;
@@ -115,9 +115,27 @@ const struct elf_symbols *symbol_files_get(struct symbol_files *files, u32 pid,
 	return symbols;
 }
 
+struct symbol symbol_files_find(struct symbol_files *files, u32 pid, struct mapped_file *file,
+				u64 address)
+{
+	const struct code_mapping *mapping = &file->mapping;
+	const struct elf_symbols *symbols = get_symbols(files, pid, mapping, &file->file_key);
+	u64 offset = address - mapping->start + mapping->offset;
+	u64 before = address - mapping->start, after = mapping->end - address;
+	struct symbol function = {};
+
+	if (symbols) {
+		function = elf_symbols_find(symbols, offset);
+		before = min_u64(before, offset - function.start);
+		after = min_u64(after, function.start + function.size - offset);
+	}
+	return (struct symbol){ address - before, before + after, 0, function.name };
+}
+
 void symbol_files_free(struct symbol_files *files)
 {
-	map_for_each(entry, &files->symbols) elf_symbols_free(entry->value);
+	map_for_each(entry, &files->symbols)
+		elf_symbols_free(entry->value);
 	map_free(&files->symbols, NULL);
 	files->memory = 0;
 }

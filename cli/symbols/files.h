@@ -15,11 +15,11 @@ struct symbol_files {
 };
 
 /*
- * The symbols of what process @pid has at @mapping, good until the next call; or NULL.
- * @key, 0 at first, saves the next call for this mapping from opening the file.
+ * The function at @address in what process @pid has mapped, with a name that is good until the
+ * next call; or, with no name, the stretch around it in which none is known.
  */
-const struct elf_symbols *symbol_files_get(struct symbol_files *files, u32 pid,
-					   const struct code_mapping *mapping, u64 *key);
+struct symbol symbol_files_find(struct symbol_files *files, u32 pid, struct mapped_file *file,
+				u64 address);
 void symbol_files_free(struct symbol_files *files);
 
 #endif

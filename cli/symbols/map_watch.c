@@ -84,7 +84,8 @@ void map_watch_free(struct map_watch *watch)
 {
 	if (!watch)
 		return;
-	array_for_each(ring, &watch->rings) munmap(*ring, watch->map_size);
+	array_for_each(ring, &watch->rings)
+		munmap(*ring, watch->map_size);
 	array_free(&watch->rings);
 	free(watch);
 }
@@ -153,7 +154,8 @@ void map_watch_drain(struct map_watch *watch, struct spaces *spaces)
 	ARRAY(struct timed_notice) notices = {};
 	struct buffer bytes = {};
 
-	array_for_each(ring, &watch->rings) take_notices(*ring, &bytes);
+	array_for_each(ring, &watch->rings)
+		take_notices(*ring, &bytes);
 	for (size_t at = 0; at < bytes.size;) {
 		struct timed_notice *notice = array_append(&notices);
 
@@ -164,7 +166,8 @@ void map_watch_drain(struct map_watch *watch, struct spaces *spaces)
 	/* A process often changes CPUs between its fork and its exec. */
 	if (notices.count)
 		qsort(notices.items, notices.count, sizeof(*notices.items), compare_notices);
-	array_for_each(notice, &notices) apply(spaces, notice->header);
+	array_for_each(notice, &notices)
+		apply(spaces, notice->header);
 	array_free(&notices);
 	buffer_free(&bytes);
 }

@@ -15,4 +15,9 @@ struct code_mapping {
 	u32 uid;
 };
 
+struct mapped_file {
+	struct code_mapping mapping;
+	u64 file_key; /* 0 at first; then it saves opening the file again */
+};
+
 #endif

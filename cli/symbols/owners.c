@@ -11,8 +11,7 @@ static void sweep(struct owners *owners)
 	struct map old = owners->by_key;
 
 	*owners = (struct owners){};
-	map_for_each(entry, &old)
-	{
+	map_for_each(entry, &old) {
 		struct owner *owner = entry->value;
 
 		if (owner->swept) {

@@ -22,7 +22,8 @@ static void layout_release(struct layout *layout)
 {
 	if (!layout || --layout->users)
 		return;
-	array_for_each(file, &layout->files) free((char *)file->mapping.path);
+	array_for_each(file, &layout->files)
+		free((char *)file->mapping.path);
 	array_free(&layout->files);
 	free(layout);
 }
@@ -35,16 +36,33 @@ static void layout_append(struct layout *layout, const struct code_mapping *mapp
 	file->mapping.path = xstrdup(mapping->path);
 }
 
+static bool overlaps(const struct code_mapping *mapping, u64 start, u64 end)
+{
+	return start < mapping->end && mapping->start < end;
+}
+
 static struct mapped_file *layout_find(struct layout *layout, u64 start, u64 end)
 {
 	if (!layout)
 		return NULL;
-	array_for_each(file, &layout->files)
-	{
-		if (start < file->mapping.end && file->mapping.start < end)
+	array_for_each(file, &layout->files) {
+		if (overlaps(&file->mapping, start, end))
 			return file;
 	}
 	return NULL;
+}
+
+static void layout_remove(struct layout *layout, u64 start, u64 end)
+{
+	size_t kept = 0;
+
+	array_for_each(file, &layout->files) {
+		if (overlaps(&file->mapping, start, end))
+			free((char *)file->mapping.path);
+		else
+			layout->files.items[kept++] = *file;
+	}
+	layout->files.count = kept;
 }
 
 static struct layout *layout_own(struct layout *layout)
@@ -56,7 +74,8 @@ static struct layout *layout_own(struct layout *layout)
 	copy = xcalloc(1, sizeof(*copy));
 	copy->users = 1;
 	if (layout) {
-		array_for_each(file, &layout->files) layout_append(copy, &file->mapping);
+		array_for_each(file, &layout->files)
+			layout_append(copy, &file->mapping);
 	}
 	layout_release(layout);
 	return copy;
@@ -79,8 +98,7 @@ static void sweep(struct spaces *spaces)
 {
 	struct map kept = {};
 
-	map_for_each(entry, &spaces->by_pid)
-	{
+	map_for_each(entry, &spaces->by_pid) {
 		struct space *space = entry->value;
 		bool gone = kill((pid_t)space->pid, 0) && errno == ESRCH;
 
@@ -156,10 +174,7 @@ void space_add(struct space *space, const struct code_mapping *mapping)
 	if (old || layout_find(space->before_exec, mapping->start, mapping->end))
 		address_ranges_clear(&space->named);
 	layout = space->layout = layout_own(space->layout);
-	while ((old = layout_find(layout, mapping->start, mapping->end))) {
-		free((char *)old->mapping.path);
-		*old = layout->files.items[--layout->files.count];
-	}
+	layout_remove(layout, mapping->start, mapping->end);
 	if (layout->files.count < MAX_MAPPINGS)
 		layout_append(layout, mapping);
 }

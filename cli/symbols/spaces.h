@@ -7,11 +7,6 @@
 #include "symbols/ranges.h"
 #include "util/map.h"
 
-struct mapped_file {
-	struct code_mapping mapping;
-	u64 file_key; /* for symbol_files_get() */
-};
-
 struct space {
 	u32 pid;
 	bool stale; /* /proc may know better */

@@ -25,10 +25,11 @@ static void put_scalars(void)
 	static const char *const texts[] = {
 		"plain", "", NULL, "=1+1", " @SUM(A1)", "a,\"b\"\nc;=d", "\xff\x1b[2Jé", "-3",
 	};
-	const struct event_format *numbers = synthetic_format(
-		s, SOURCE_USER, "numbers", "a:u8 b:s16 c:u64 d:s64 e:bool f:f64 g:address h:packed");
-	const struct event_format *names = synthetic_format(
-		s, SOURCE_USER, "say \"hi\" \\ there", "struct:u8 a-b:u8 a_b:u8 9:u8 _x:u8");
+	const struct event_format *numbers =
+		synthetic_format(s, SOURCE_USER, "numbers",
+				 "a:u8 b:s16 c:u64 d:s64 e:bool f:f64 g:address h:packed");
+	const struct event_format *names = synthetic_format(s, SOURCE_USER, "say \"hi\" \\ there",
+							    "struct:u8 a-b:u8 a_b:u8 9:u8 _x:u8");
 	const struct event_format *text = synthetic_format(s, SOURCE_USER, "text", "text:string");
 
 	synthetic_user(s, next(), PID, TID, numbers, 255, -2, ~0ULL, 1ULL << 63, 1, HALF, 0x1f, -7);
@@ -103,7 +104,11 @@ static void put_late_event(void)
 
 static void put_losses(void)
 {
-	struct gap gap = { .source = SOURCE_USER, .cpu = NO_CPU, .pid = PID, .tid = TID, .count = 5 };
+	struct gap gap = { .source = SOURCE_USER,
+			   .cpu = NO_CPU,
+			   .pid = PID,
+			   .tid = TID,
+			   .count = 5 };
 
 	synthetic_lost(s, 1, now + 100, now + 600, 42);
 	put_span_event("outer", PHASE_BEGIN, TID, 0);
@@ -111,7 +116,8 @@ static void put_losses(void)
 	gap.to = next();
 	trace_put_gap(&s->out, &gap);
 	put_span_event("outer", PHASE_END, TID, 0);
-	synthetic_kernel(s, next(), 1, TID, synthetic_format(s, SOURCE_KERNEL, "test:after", ""), 0);
+	synthetic_kernel(s, next(), 1, TID, synthetic_format(s, SOURCE_KERNEL, "test:after", ""),
+			 0);
 }
 
 static void put_many_spans(void)

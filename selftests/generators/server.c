@@ -15,8 +15,19 @@
 #define MS NSEC_PER_MSEC
 #define SLEEPING 1
 
-enum { IDLE, SERVER = 100, HOG = 175, BACKEND = 181 };
-enum { READ, WRITE, EPOLL_WAIT, NANOSLEEP, CALL_COUNT = 200 };
+enum {
+	IDLE,
+	SERVER = 100,
+	HOG = 175,
+	BACKEND = 181
+};
+enum {
+	READ,
+	WRITE,
+	EPOLL_WAIT,
+	NANOSLEEP,
+	CALL_COUNT = 200
+};
 
 static struct synthetic *s;
 static const char *hostile;

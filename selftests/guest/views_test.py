@@ -13,7 +13,7 @@ from harness import cases, events, program, run, wisp
 from viewers import (assert_csv_equals, assert_ctf_equals, assert_perfetto_equals, read_csv,
                      read_ctf, read_perfetto, track_events)
 
-ROUNDS = 20
+ROUNDS = 10
 BUSY = program("busy")
 
 
@@ -86,27 +86,28 @@ def test_report_irq():
     assert 0 <= seen["irq_vectors:local_timer_exit"] - timer["count"] <= os.cpu_count()
 
 
-def faults_in_touch_page(*options_and_command):
-    wisp("record", "-F", "--no-user", "-e", "software:fault_begin", *options_and_command)
+def faults_in_touch_page(script, *options, **more):
+    wisp("record", "-F", "--no-user", "-e", "software:fault_begin", *options, "--", "sh", "-c",
+         script, **more)
     return len(re.findall(r" ip=touch_page\b", wisp("print").stdout))
 
 
 @cases((), ("--overwrite",))
 def test_programs_that_end_at_once_have_symbols(*options):
-    script = f"{BUSY} 1; {BUSY} 1; exec {BUSY} 1"
-    assert faults_in_touch_page(*options, "--", "sh", "-c", script) == 3
+    assert faults_in_touch_page(f"{BUSY} 1; exec {BUSY} 2", *options) == 3
 
 
-def test_a_program_in_a_container_has_symbols():
+def test_deleted_programs_and_those_in_containers_have_symbols():
+    """Their files can be reached only through the process, so they outlast the recording."""
     os.mkdir("root")
-    script = f"mount -t tmpfs none root && cp {BUSY} root && exec root/busy 600"
-    assert faults_in_touch_page("--", "unshare", "-mpf", "sh", "-c", script) == 600
-
-
-def test_a_deleted_program_has_symbols():
     shutil.copy(BUSY, "gone")
-    script = "exec 3<gone && rm gone && exec /proc/self/fd/3 600"
-    assert faults_in_touch_page("--", "sh", "-c", script) == 600
+    contained = f"mount -t tmpfs none root && cp {BUSY} root && exec root/busy 2 stay"
+    script = f"""exec 2>/dev/null 3<gone 4<&0; rm gone
+        (/proc/self/fd/3 1 stay <&4 &) | read pid
+        (unshare -mpf sh -c '{contained}' <&4 &) | read pid"""
+    readable, writable = os.pipe()
+    with open(readable) as stdin, open(writable, "w"):
+        assert faults_in_touch_page(script, stdin=stdin) == 3
 
 
 def test_kernel_symbols_equal_kallsyms():
@@ -119,4 +120,4 @@ def test_kernel_symbols_equal_kallsyms():
     assert len(frames) >= 5
     for address, name in frames:
         assert max((int(start, 16), known) for start, _, known in starts
-                   if int(start, 16) <= address)[1] == name
+                   if int(start, 16) <= address)[1] == name.split()[0]

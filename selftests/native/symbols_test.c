@@ -2,7 +2,6 @@
 /* The symbol collector, on this process and its children. dlsym() says where functions are. */
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <kselftest_harness.h>
 #include <link.h>
 #include <sys/stat.h>
 
@@ -11,6 +10,9 @@
 #include "symbols/files.h"
 #include "synthetic.h"
 #include "trace/stream.h"
+
+/* Last, as it defines a macro that the tool has too. */
+#include <kselftest_harness.h>
 
 #define KERNEL_TEXT 0xffffffff81000000ULL
 /* Above any pid_max. */
@@ -41,9 +43,11 @@ static void begin(kernel_resolver resolver, const char *fields)
 
 static void announce(u32 tid, u32 pid, enum wisp_task_change change)
 {
-	const struct wisp_task_record task = {
-		.change = change, .tid = tid, .tgid = pid, .local_tgid = pid, .old_tid = tid
-	};
+	const struct wisp_task_record task = { .change = change,
+					       .tid = tid,
+					       .tgid = pid,
+					       .local_tgid = pid,
+					       .old_tid = tid };
 
 	symbol_collector_tasks(collector, &task, 1);
 }
@@ -180,17 +184,23 @@ TEST(another_file_at_the_path_gives_no_names)
 
 TEST(a_reported_mapping_gives_away_no_private_file)
 {
-	struct code_mapping mapping = { .end = 1, .uid = geteuid() + 1 };
+	void *function = load_copy("./private.so");
+	char *path = realpath("private.so", NULL);
+	struct mapped_file file = {
+		.mapping = { .end = ~0ULL, .path = path, .uid = geteuid() + 1 }
+	};
 	struct symbol_files files = {};
+	Dl_info library;
+	u64 offset;
 
-	load_copy("./private.so");
-	mapping.path = realpath("private.so", NULL);
-	ASSERT_EQ(0, chmod(mapping.path, 0600));
-	EXPECT_EQ(NULL, symbol_files_get(&files, NO_SUCH_PID, &mapping, &(u64){ 0 }));
-	ASSERT_EQ(0, chmod(mapping.path, 0644));
-	EXPECT_NE(NULL, symbol_files_get(&files, NO_SUCH_PID, &mapping, &(u64){ 0 }));
+	ASSERT_NE(0, dladdr(function, &library));
+	offset = (char *)function - (char *)library.dli_fbase;
+	ASSERT_EQ(0, chmod(path, 0600));
+	EXPECT_EQ(NULL, symbol_files_find(&files, NO_SUCH_PID, &file, offset).name);
+	ASSERT_EQ(0, chmod(path, 0644));
+	EXPECT_STREQ("ZSTD_createCCtx", symbol_files_find(&files, NO_SUCH_PID, &file, offset).name);
 	symbol_files_free(&files);
-	free((char *)mapping.path);
+	free(path);
 }
 
 /* The section headers are at the end of the file, so any cut leaves no functions. */

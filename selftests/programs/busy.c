@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * busy ROUNDS: work that can be counted. Each round is a span with a failed system call, a sleep
- * of 1 ms and a new page, which touch_page() faults in. Prints the pid and the CPU time.
+ * of 1 ms and a new page, which touch_page() faults in. Prints the pid. With a second
+ * argument, it then stays until its standard input ends.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +21,6 @@ int main(int argc, char **argv)
 	long rounds = argc > 1 ? atol(argv[1]) : 1, page_size = sysconf(_SC_PAGESIZE);
 	char *pages = mmap(NULL, rounds * page_size, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct timespec used;
 
 	if (pages == MAP_FAILED)
 		return 1;
@@ -33,7 +33,9 @@ int main(int argc, char **argv)
 		WISP_COUNTER("rounds", round);
 		WISP_END("round");
 	}
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	printf("%d %lld\n", getpid(), used.tv_sec * 1000000000LL + used.tv_nsec);
+	printf("%d\n", getpid());
+	fflush(stdout);
+	while (argc > 2 && getchar() != EOF)
+		;
 	return 0;
 }
