@@ -97,7 +97,7 @@ notrace struct buffers *wisp_buffers(struct process *process)
 {
 	uint32_t epoch = load_acquire(&process->arena->any.epoch);
 	struct buffers *buffers = attached(process, epoch);
-	struct setup setup;
+	struct exclusive setup;
 
 	if (buffers || !epoch || !wisp_setup_begin(&setup))
 		return buffers;

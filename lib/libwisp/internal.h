@@ -3,9 +3,8 @@
 #ifndef LIBWISP_INTERNAL_H
 #define LIBWISP_INTERNAL_H
 
-#include <signal.h>
-
 #include "arena/clock.h"
+#include "exclusive.h"
 
 #define load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 #define store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
@@ -53,6 +52,7 @@ struct process {
 struct thread {
 	uint32_t epoch;
 	uint32_t per_cpu_epoch; /* the same, if the thread writes to CPUs' chunks */
+	uint32_t quick_epoch; /* and again, if their clock is the counter */
 	struct buffers *buffers;
 	struct wisp_arena_chunk *chunk;
 	uint32_t chunk_epoch;
@@ -68,16 +68,9 @@ static inline notrace uint64_t buffers_now(const struct buffers *buffers)
 	return arena_now(buffers->settings.mode, buffers->time_offset);
 }
 
-/* setup.c: system calls are made between these, one thread at a time and with no signals. */
-struct setup {
-	sigset_t signals;
-	int cancel_state;
-	int saved_errno;
-};
-
-/* Fails if this thread is already there, as when a wrapper of open() fires an event. */
-bool wisp_setup_begin(struct setup *setup);
-void wisp_setup_end(const struct setup *setup);
+/* setup.c. The first two take and drop the lock of exclusive.h. */
+bool wisp_setup_begin(struct exclusive *setup);
+void wisp_setup_end(const struct exclusive *setup);
 /* Private memory that reads as zeros after a fork, or NULL. */
 void *wisp_map_wiped(size_t size);
 /* Replaces a mapping with private memory, so that a writer still in it does no harm. */
@@ -117,6 +110,11 @@ void wisp_thread_join(struct buffers *buffers);
 /* A chunk of the caller's alone with @room bytes left, or NULL. wisp_thread_close() follows. */
 struct wisp_arena_chunk *wisp_thread_open(struct buffers *buffers, uint32_t room);
 void wisp_thread_close(struct buffers *buffers, struct wisp_arena_chunk *chunk);
+
+/* write.c */
+void wisp_write_packed_slowly(const struct wisp_switch *event,
+			      const struct wisp_description *description, const void *payload,
+			      uint32_t size);
 
 /* percpu.c */
 #define PER_CPU_MAX_PAYLOAD 256

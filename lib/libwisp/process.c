@@ -151,7 +151,7 @@ static notrace void start_process(void)
 notrace struct process *wisp_process(void)
 {
 	struct process *process = load_acquire(&current);
-	struct setup setup;
+	struct exclusive setup;
 
 	if (process && process->valid)
 		return process;
@@ -189,7 +189,7 @@ notrace bool wisp_map_data(const struct process *process, void *address, size_t 
 
 static notrace void after_fork_in_child(void)
 {
-	struct setup setup;
+	struct exclusive setup;
 
 	if (!wisp_setup_begin(&setup))
 		return;

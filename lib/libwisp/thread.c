@@ -67,6 +67,7 @@ notrace void wisp_thread_join(struct buffers *buffers)
 	int saved_errno = errno;
 
 	wisp_self.per_cpu_epoch = 0;
+	wisp_self.quick_epoch = 0;
 	wisp_self.identity.tid = (uint32_t)gettid();
 	wisp_self.identity.cpu = -1;
 	prctl(PR_GET_NAME, wisp_self.identity.comm);
@@ -79,6 +80,8 @@ notrace void wisp_thread_join(struct buffers *buffers)
 	    wisp_per_cpu_write(buffers, WISP_ID_THREAD, &wisp_self.identity,
 			       sizeof(wisp_self.identity), 0))
 		wisp_self.per_cpu_epoch = epoch;
+	if (!(buffers->settings.mode & WISP_MODE_MONOTONIC))
+		wisp_self.quick_epoch = wisp_self.per_cpu_epoch;
 	WISP_BARRIER_();
 	wisp_self.epoch = epoch;
 }

@@ -102,9 +102,9 @@ static notrace void write_packed(const struct write *write, const void *payload,
 	finish_record(write, chunk, size);
 }
 
-notrace void wisp_write_packed(const struct wisp_switch *event,
-			       const struct wisp_description *description, const void *payload,
-			       uint32_t size)
+notrace void wisp_write_packed_slowly(const struct wisp_switch *event,
+				      const struct wisp_description *description,
+				      const void *payload, uint32_t size)
 {
 	struct write write;
 

@@ -6,6 +6,7 @@
 #include <sys/vfs.h>
 
 #include "arena/files.h"
+#include "record/destination.h"
 #include "record/user/directories.h"
 #include "record/user/namespaces.h"
 #include "util/log.h"
@@ -39,47 +40,10 @@ void directory_close(struct directory *directory)
 	free(directory);
 }
 
-/* Opens one step of a path. What is checked is the very link that is then read. */
-static int open_step(int from, const char *name, int *links_left);
-
-static int open_steps(int from, const char *path, int *links_left)
-{
-	int fd = openat(from, path[0] == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
-	char *copy = xstrdup(path);
-	char *rest = copy;
-
-	for (const char *name; fd >= 0 && (name = strsep(&rest, "/"));) {
-		int next = open_step(fd, *name ? name : ".", links_left);
-
-		close(fd);
-		fd = next;
-	}
-	free(copy);
-	return fd;
-}
-
-static int open_step(int from, const char *name, int *links_left)
-{
-	int fd = openat(from, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	char target[PATH_MAX] = "";
-	struct stat status;
-	bool trusted;
-
-	if (fd < 0)
-		return -errno;
-	if (fstat(fd, &status) || !S_ISLNK(status.st_mode))
-		return fd;
-	trusted = (!status.st_uid || status.st_uid == geteuid()) &&
-		  readlinkat(fd, "", target, sizeof(target) - 1) > 0;
-	close(fd);
-	return trusted && --*links_left ? open_steps(from, target, links_left) : -ELOOP;
-}
-
 struct directory *directory_open_own(void)
 {
 	const char *path = arena_directory();
-	int links_left = 16;
-	int place = open_steps(AT_FDCWD, path, &links_left);
+	int place = open_folder_safely(path);
 	int fd = place < 0 ? -1 : openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int error = place < 0 ? -place : errno;
 

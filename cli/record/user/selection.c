@@ -4,11 +4,6 @@
 #include "util/log.h"
 #include "util/parse.h"
 
-#pragma weak filter_check_syntax
-#pragma weak payload_filter_new
-#pragma weak payload_filter_accepts
-#pragma weak payload_filter_free
-
 #define MAX_OPEN_SPANS 1000000
 #define MAX_WARNINGS 8
 
@@ -53,7 +48,7 @@ static void encode_rules(struct selection *selection)
 	}
 }
 
-static bool has_room_for(struct selection *selection, const char *patterns)
+static bool has_room_for(const struct selection *selection, const char *patterns)
 {
 	size_t size = strlen(patterns) + 3;
 
@@ -99,7 +94,7 @@ void selection_free(struct selection *selection)
 	map_free(&selection->warned, NULL);
 }
 
-static const char *filter_for(struct selection *selection, const char *name)
+static const char *filter_for(const struct selection *selection, const char *name)
 {
 	const char *filter = NULL;
 

@@ -174,7 +174,7 @@ static void evict_oldest(struct user_source *source)
 	}
 }
 
-static bool was_replaced(struct programs *programs, const struct program *ended)
+static bool was_replaced(const struct programs *programs, const struct program *ended)
 {
 	array_for_each(other, &programs->all)
 		if (!(*other)->ended && (*other)->arena.pid == ended->arena.pid &&
