@@ -1,0 +1,196 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# needs: build/libwisp.so
+# timeout: 40
+"""The program is never harmed, and ids and counts stay exact."""
+
+import collections
+import json
+import os
+import resource
+import signal
+from pathlib import Path
+
+from apps import (MODES, SHARED, STATIC, arenas, compile_app, own_directory, record, recorder,
+                  sequences, server, tick_counts)
+from harness import WISP, Skip, cases, events, info, program, run, wisp
+
+LIFE, STRESS = program("app_life"), program("app_stress")
+NO_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
+
+
+@cases(*MODES)
+def test_forked_children_have_their_own_ids(mode):
+    for scenario in ("fork", "raw-fork"):
+        record("--user-buffers", mode, "--", LIFE, scenario, 500)
+        assert tick_counts(events()) == [500, 1000, 1000]
+    assert not arenas()
+
+
+def test_a_daemon_and_what_it_runs_are_followed():
+    record("-F", "--", LIFE, "daemon", 100)
+    assert tick_counts(events()) == [7, 100, 100]
+
+
+def test_exec_goes_on_in_a_new_arena():
+    record("--", LIFE, "exec", 100)
+    seen = events()
+    assert tick_counts(seen) == [200] and seen[0]["comm"] == "app_life" and seen[-1]["comm"] == "exe"
+    assert not arenas()
+
+
+def test_the_library_keeps_no_descriptor_thread_or_handler():
+    record("--", LIFE, "close", 100)
+    assert tick_counts(events()) == [100]
+
+
+@cases(*MODES)
+def test_events_in_signal_handlers(mode):
+    counts = json.loads(record("--user-buffers", mode, "--", STRESS, "signals", 20000).stdout)
+    seen = events()
+    assert counts["nested"] >= 10 and tick_counts(seen) == [1, 20000]
+    assert sorted(event["fields"]["seq"] for event in seen if event["event"] == "signal") == \
+        list(range(counts["handled"]))
+    assert [event["fields"] for event in seen if event["event"] == "interrupted"] == \
+        [{"bytes": "00000000"}] * 10
+
+
+@cases(("shared", "thread"), ("static", "cpu"))
+def test_dlclose(library, mode):
+    compile_app("gcc", "plugin.c", "-O2", "-shared", "-fPIC",
+                *(SHARED if library == "shared" else STATIC), output="plugin.so")
+    record("--user-buffers", mode, "--user-buffer-size=64K", "--", LIFE, "plugins", 20)
+    assert info()["by_event"] == {"plugin": 40, "plugin:loaded": 20, "plugin:unloading": 20,
+                                  "tick": 21}
+    assert not arenas()
+
+
+@cases(*MODES)
+def test_ten_thousand_threads_at_once(mode):
+    record("--user-buffers", mode, "--", STRESS, "crowd", 10000)
+    assert tick_counts(events()) == [2] * 10000
+
+
+def test_thread_churn_needs_no_chunk_for_each_thread():
+    record("--overwrite", "--user-buffer-size=1M", "--", STRESS, "churn", 4000)
+    assert tick_counts(events()) == [2] * 4000
+
+
+@cases("thread", "cpu", "cpu-without-rseq")
+def test_threads_that_preempt_each_other(mode):
+    record("--user-buffers", mode.split("-")[0], "--user-buffer-size=32M", "--", STRESS, "busy",
+           200000, env=NO_RSEQ if "without" in mode else None)
+    assert (info()["events"], info()["lost"]) == (800000, 0)
+
+
+@cases(*MODES)
+def test_recorded_plus_lost_is_fired_in_a_small_buffer(mode):
+    wisp("record", "--no-kernel", "--user-buffers", mode, "--user-buffer-size=64K", "--", STRESS,
+         "busy", 50000)
+    summary = info()
+    assert summary["lost"] and summary["events"] + summary["lost"] == 200000
+    for sequence in sequences(events()).values():
+        assert sequence == sorted(set(sequence))
+
+
+@cases(*MODES)
+def test_null_huge_and_changing_strings(mode):
+    record("--user-buffers", mode, "--", STRESS, "strings", 5000)
+    fields = [event["fields"] for event in events()]
+    assert fields[:4] == [{"text": None, "bytes": None}, {"text": "h" * 1024, "bytes": "68" * 2048},
+                          {name: "h" * 1024 for name in "abcdefgh"}, {"text": "edge"}]
+    assert [event["seq"] for event in fields[4:]] == list(range(5000))
+    assert set("".join(event["text"] for event in fields[4:])) <= {"x", "\0"}
+
+
+@cases(*MODES)
+def test_no_system_call_or_fault_after_the_first_event(mode):
+    with own_directory():
+        counts = json.loads(record("--user-buffers", mode, "--", STRESS, "quiet").stdout)
+    assert counts == {"fired": info()["events"], "system calls": 0, "page faults": 0}
+
+
+def test_a_thousand_writers_killed_in_mid_event():
+    with own_directory():
+        record("--user-buffer-size=64K", "--", LIFE, "kills", 1000)
+        assert not arenas()
+    written, done = collections.defaultdict(list), {}
+    for event in events():
+        if event["event"] == "killed":
+            done[event["fields"]["pid"]] = event["fields"]["done"]
+        else:
+            assert event["event"] == "victim", event
+            written[event["pid"]].append(event["fields"]["seq"])
+    assert len(done) == 1000
+    for pid, count in done.items():
+        assert written[pid] in (list(range(count)), list(range(count + 1)))
+
+
+def test_a_stopped_recorder_costs_events_and_nothing_else():
+    with server() as app, recorder("--user-buffer-size=64K", "-u", "tick,probe") as process:
+        app.do("await 1")
+        process.send_signal(signal.SIGSTOP)
+        app.do("tick 100000")
+        app.finish()
+        process.send_signal(signal.SIGCONT)
+    summary, seen = info(), events()
+    assert tick_counts(seen) == [100000 - summary["lost"]] and summary["lost"] > 90000
+
+
+def test_with_no_recorder_nothing_is_left():
+    with own_directory():
+        run(LIFE, "close", 10)
+        assert not arenas()
+        run(LIFE, "litter", 300)
+        assert len(arenas()) < 20
+        record("--", "true")
+        assert not arenas()
+
+
+def test_a_missing_directory():
+    missing = {"WISP_DIR": "/nonexistent"}
+    assert not run(LIFE, "fork", 10, env=missing).stderr
+    assert "WISP_DIR" in wisp("record", "--no-kernel", "--", "true", env=missing, status=125).stderr
+
+
+def test_a_file_size_limit_raises_no_signal():
+    def limit(size):
+        return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    with recorder():
+        for size in (0, 2 << 20):
+            run(LIFE, "plain", 10, preexec_fn=limit(size))
+    assert info()["lost"] == 10
+
+
+def in_small_tmpfs(size, script):
+    if run("unshare", "-rm", "true", status=None).returncode:
+        raise Skip("needs a mount namespace")
+    os.mkdir("shm")
+    return run("unshare", "-rm", "sh", "-ec", f"mount -t tmpfs -o size={size} none shm; {script}",
+               env={"WISP_DIR": Path("shm").resolve()})
+
+
+def test_no_room_for_chunks_counts_every_event_as_lost():
+    result = in_small_tmpfs("2M", f"{WISP} record --no-kernel -- {LIFE} plain 1000")
+    assert "--user-buffer-size" in result.stderr
+    assert (info()["events"], info()["lost"]) == (0, 1000)
+
+
+@cases("4K", "16K", "20K")
+def test_a_full_directory(size):
+    assert not in_small_tmpfs(size, f"{LIFE} fork 10; {STRESS} strings 10").stderr
+
+
+def test_under_valgrind():
+    record("--user-buffers=cpu", "--user-buffer-size=256K", "--", "valgrind", "-q",
+           "--error-exitcode=9", "--read-inline-info=no", LIFE, "fork", 100)
+    assert tick_counts(events()) == [100, 200, 200]
+
+
+def test_stepping_in_gdb_gets_through_a_restartable_sequence():
+    result = wisp("record", "--no-kernel", "--user-buffers=cpu", "--", "gdb", "-batch", "-nx",
+                  "-readnever", "-ex", "break wisp_write_packed", "-ex", "ignore 1 1", "-ex", "run",
+                  "-ex", "stepi 1500", "-ex", "info breakpoints", "-ex", "delete", "-ex",
+                  "continue", "--args", LIFE, "plain", 100)
+    assert "already hit 3 times" in result.stdout and "exited normally" in result.stdout
+    assert tick_counts(events()) == [100]

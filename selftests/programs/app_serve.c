@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Does what each line of its input says, and answers with its pid. */
+#include <pthread.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "app/ticks.h"
+
+struct item {
+	int seq;
+};
+
+static int seq;
+
+static void requests(int count)
+{
+	for (int id = 0; id < count; id++) {
+		WISP_BEGIN("request", "id", id, "path", id % 2 ? "/odd" : "/even");
+		WISP_ASYNC_BEGIN("job", id, "id", id);
+		WISP_EVENT("net:packet", "id", id);
+		WISP_BEGIN("request", "id", id + 1000, "path", "/inner");
+		WISP_END("request", "of", id + 1000);
+		WISP_END("request", "of", id);
+	}
+	for (int id = 0; id < count; id++)
+		WISP_ASYNC_END("job", id);
+}
+
+static long long monotonic(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static void visit_cpus(int rounds)
+{
+	cpu_set_t allowed, one;
+
+	CHECK(!sched_getaffinity(0, sizeof(allowed), &allowed));
+	for (int i = 0; i < rounds * CPU_SETSIZE; i++) {
+		if (!CPU_ISSET(i % CPU_SETSIZE, &allowed))
+			continue;
+		CPU_ZERO(&one);
+		CPU_SET(i % CPU_SETSIZE, &one);
+		CHECK(!sched_setaffinity(0, sizeof(one), &one));
+		WISP_EVENT("on", "cpu", i % CPU_SETSIZE);
+	}
+	CHECK(!sched_setaffinity(0, sizeof(allowed), &allowed));
+}
+
+static void *tick_for_ever(void *unused)
+{
+	for (int first = 0;; first += 1000)
+		ticks(first, 1000);
+	return NULL;
+}
+
+static void *tick_and_stay(void *done)
+{
+	prctl(PR_SET_NAME, "worker");
+	ticks(0, 3);
+	pthread_barrier_wait(done);
+	pause();
+	return NULL;
+}
+
+static void start_thread(void *(*run)(void *), int waits)
+{
+	static pthread_barrier_t done;
+	pthread_t thread;
+
+	pthread_barrier_init(&done, NULL, 1 + waits);
+	CHECK(!pthread_create(&thread, NULL, run, &done));
+	pthread_barrier_wait(&done);
+}
+
+static int is_on(void)
+{
+	int on = 0;
+
+	WISP_EVENT("probe", "on", ++on);
+	return on;
+}
+
+static void obey(const char *word, int count)
+{
+	static struct item *reserved;
+
+	if (!strcmp(word, "tick")) {
+		ticks(seq, count);
+		seq += count;
+	} else if (!strcmp(word, "requests")) {
+		requests(count);
+	} else if (!strcmp(word, "time")) {
+		WISP_EVENT("time", "before", monotonic());
+		WISP_EVENT("time", "before", monotonic());
+	} else if (!strcmp(word, "cpus")) {
+		visit_cpus(count);
+	} else if (!strcmp(word, "flood")) {
+		start_thread(tick_for_ever, 0);
+	} else if (!strcmp(word, "thread")) {
+		start_thread(tick_and_stay, 1);
+	} else if (!strcmp(word, "await")) {
+		while (is_on() != count)
+			usleep(1000);
+	} else if (!strcmp(word, "reserve")) {
+		reserved = WISP_RESERVE("item", struct item, 500, seq);
+		CHECK(reserved);
+	} else if (!strcmp(word, "commit")) {
+		memset(reserved, 0xff, 500 * sizeof(*reserved));
+		WISP_COMMIT(reserved);
+	} else {
+		CHECK(!strcmp(word, "hello"));
+	}
+}
+
+int main(void)
+{
+	char line[64], word[64];
+
+	while (fgets(line, sizeof(line), stdin)) {
+		int count = 0;
+
+		CHECK(sscanf(line, "%63s %d", word, &count) >= 1);
+		obey(word, count);
+		printf("%d\n", getpid());
+		fflush(stdout);
+	}
+	return 0;
+}
