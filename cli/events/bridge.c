@@ -22,9 +22,21 @@ static bool is_task_id(const struct tep_format_field *field)
 	return strcmp(field->type, "pid_t") == 0;
 }
 
+/* For an array of any length, libtraceevent knows only the types of one word, such as u32. */
+static u32 element_size_of(const struct tep_format_field *field)
+{
+	if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
+		return field->elementsize;
+	if (strstr(field->type, " long long["))
+		return sizeof(long long);
+	if (strstr(field->type, " long["))
+		return sizeof(long);
+	return strstr(field->type, " int[") ? sizeof(int) : field->elementsize;
+}
+
 static void describe_array(const struct tep_format_field *from, struct field_format *field)
 {
-	u32 element_size = from->elementsize;
+	u32 element_size = element_size_of(from);
 
 	if (from->flags & TEP_FIELD_IS_DYNAMIC)
 		field->encoding = from->flags & TEP_FIELD_IS_RELATIVE ? FIELD_RELATIVE :

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Every event at once, beside ftrace."""
+# The kernel takes many seconds to let go of them all, so no other test shares this guest.
+# guest: --memory 1025M
+# timeout: 300
+
+import struct
+import time
+
+from ftrace import FIELD, Ftrace
+from harness import SLOWDOWN, events, run, wisp
+from kernel_events import MIX, between_marks, by_name, missing_from
+
+
+class FtraceOfAll(Ftrace):
+    """Waits for the program to switch it on. Reading every format would take too long."""
+
+    def __enter__(self):
+        super().__enter__()
+        (self.folder / "tracing_on").write_text("0")
+        (self.folder / "events/enable").write_text("1")
+        return self
+
+    def expect(self, name):
+        text = (self.folder / "events" / name.replace(":", "/") / "format").read_text()
+        self.formats[int(text.split()[3])] = name, [
+            (field, (kind, bool(array), int(offset), int(size), signed == "1"))
+            for kind, field, array, offset, size, signed in FIELD.findall(text)[4:]]
+
+
+def in_our_form(theirs, ours):
+    """Ftrace's raw value, as wisp's JSON has it."""
+    if isinstance(theirs, list):
+        theirs = struct.pack(f"{len(theirs)}Q", *theirs)
+    if isinstance(theirs, int) and isinstance(ours, (str, bool)):
+        return hex(theirs % 2**64) if isinstance(ours, str) else bool(theirs)
+    if not isinstance(theirs, bytes):
+        return theirs
+    if isinstance(ours, list):
+        size = len(theirs) // len(ours)
+        return [int.from_bytes(theirs[i:i + size], "little") for i in range(0, len(theirs), size)]
+    return theirs.hex()
+
+
+def key_like(sample):
+    def key(event):
+        fields = event["fields"]
+        if "source" not in event:
+            fields = {name: in_our_form(value, sample[name]) for name, value in fields.items()}
+        return event["tid"], repr({name: [item % 2**64 for item in value]
+                                   if isinstance(value, list) else value
+                                   for name, value in fields.items()})
+    return key
+
+
+def differences(ours, theirs):
+    """For each event that fired, the hits that only wisp has, and those that only ftrace has."""
+    all_ours, all_theirs = by_name(ours), by_name(theirs)
+    inner_ours, inner_theirs = by_name(between_marks(ours)), by_name(between_marks(theirs))
+    found = {}
+    for name in inner_ours.keys() | inner_theirs.keys():
+        if not name.startswith(("syscalls:", "software:")):
+            key = key_like(all_ours[name][0]["fields"])
+            found[name] = (missing_from(all_theirs[name], inner_ours[name], key),
+                           missing_from(all_ours[name], inner_theirs[name], key), len(inner_ours[name]))
+    return found
+
+
+def test_all_events_equal_ftrace_and_stop_within_5_seconds():
+    T = time.time()
+    run("ip", "link", "set", "lo", "up")
+    with FtraceOfAll() as peer:
+        print("ftrace", time.time() - T)
+        result = wisp("record", "-F", "-e", "*", "--", MIX, peer.folder)
+        stopped = time.monotonic_ns()
+        print("wisp", time.time() - T, result.stderr)
+        ours = events()
+        print("print", time.time() - T)
+        for name in by_name(ours):
+            if not name.startswith("software:"):
+                peer.expect(name)
+    print("read", time.time() - T)
+    assert ", 0 lost" in result.stderr
+    ended = max(event["time"] for event in by_name(ours)["sched:sched_process_exit"])
+    print("stop", (stopped - ended) / 1e9)
+    found = differences(ours, peer.events)
+    for name, (a, b, n) in found.items():
+        if a or b:
+            print(name, n, sum(a.values()), sum(b.values()), list(a)[:1], list(b)[:1], sep="\n    ")
+    print(len(found), sorted(found), time.time() - T)
+    assert stopped - ended < 5e9 * SLOWDOWN
+    assert 0
