@@ -11,7 +11,9 @@ CACHE := $(or $(WISP_CACHE),$(HOME)/.cache/wisp)
 ifdef CROSS
 SYSROOT := $(CACHE)/kernels/$(CROSS)
 TRIPLET := $(if $(filter arm64,$(CROSS)),aarch64-linux-gnu,arm-linux-gnueabihf)
-CC := $(TRIPLET)-gcc --sysroot=$(SYSROOT)
+# The cross compiler's own libc headers may be of another revision, and must not be mixed in.
+CC := $(TRIPLET)-gcc --sysroot=$(SYSROOT) -isystem $(SYSROOT)/usr/include/$(TRIPLET) \
+	-isystem $(SYSROOT)/usr/include
 AR := $(TRIPLET)-ar
 PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(TRIPLET)/pkgconfig pkg-config

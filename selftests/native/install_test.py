@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# needs: build/wisp libraries
+"""What "make install" lays out. "make test-install" does the real thing, on a clean machine."""
+
+import functools
+import re
+from pathlib import Path
+
+from harness import BUILD, TOP, info, run, wisp
+
+SOURCE = TOP / "selftests/programs/sleepy_server.c"
+
+
+def make(target, root):
+    run("make", "-C", TOP, f"BUILD={BUILD.relative_to(TOP)}", target, f"DESTDIR={root}",
+        "PREFIX=/opt/wisp")
+
+
+@functools.cache
+def installed():
+    make("install", root := Path("root").absolute())
+    return root
+
+
+def assert_records(binary):
+    prefix = installed() / "opt/wisp"
+    assert "libwisp.so.1" in run("readelf", "-d", binary).stdout
+    run(prefix / "bin/wisp", "record", "--no-kernel", "--", binary,
+        env={"LD_LIBRARY_PATH": prefix / "lib"})
+    assert info()["events"] == 400
+
+
+def test_pkg_config():
+    flags = run("pkg-config", "--cflags", "--libs", "wisp", env={
+        "PKG_CONFIG_SYSROOT_DIR": installed(),
+        "PKG_CONFIG_LIBDIR": installed() / "opt/wisp/lib/pkgconfig"}).stdout.split()
+    run("cc", SOURCE, *flags)
+    assert re.search(r"wisp_\w+@WISP_1", run("nm", "-D", "a.out").stdout)
+    assert_records("./a.out")
+
+
+def test_cmake():
+    Path("CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.10)
+        project(server C)
+        find_package(wisp 0.1 REQUIRED)
+        add_executable(server {SOURCE})
+        target_link_libraries(server wisp::wisp)""")
+    run("cmake", "-S.", "-Bout", f"-DCMAKE_PREFIX_PATH={installed()}/opt/wisp")
+    run("cmake", "--build", "out")
+    assert_records("out/server")
+
+
+def test_each_command_has_a_man_page_that_renders():
+    pages = installed() / "opt/wisp/share/man"
+    commands = re.findall(r"^  (\w+)  ", wisp("--help").stdout, re.MULTILINE)
+    assert "doctor" in commands
+    missing = [name for name in ["wisp", *(f"wisp-{command}" for command in commands)]
+               if not (pages / f"man1/{name}.1").exists()]
+    assert not missing
+    for page in pages.glob("*/*"):
+        assert not run("groff", "-k", "-t", "-man", "-ww", "-z", page, cwd=pages).stderr, page
+
+
+def test_uninstall_leaves_no_file():
+    make("install", root := Path("again").absolute())
+    assert list(root.glob("usr/src/wisp-*/dkms.conf"))
+    make("uninstall", root)
+    left = [path for path in root.rglob("*") if not path.is_dir()]
+    assert not left
