@@ -63,12 +63,12 @@ static int switch_events(struct session *session, const struct control_request *
 		if (user)
 			err = switch_user(session, words[i], filter, on);
 		else if (on)
-			err = event_set_plan(session->events, words[i], filter);
+			err = roster_plan(session->roster, words[i], filter);
 		else
-			err = event_set_disable(session->events, words[i]);
+			err = roster_disable(session->roster, words[i]);
 	}
 	if (!err && on && !user)
-		err = event_set_apply(session->events, session->kernel);
+		err = roster_apply(session->roster, session->kernel);
 	if (!on && session->sentry)
 		sentry_forget_spans(session->sentry);
 	return err;
@@ -148,8 +148,8 @@ static void put_status(struct session *session, const char *style, struct buffer
 	char *file = folder ? xasprintf("%s/%s", folder, path) : xstrdup(path);
 	struct buffer events = {};
 
-	if (session->events)
-		event_set_list(session->events, &events);
+	if (session->roster)
+		roster_list(session->roster, &events);
 	buffer_string(&events);
 	if (!strcmp(style, "json"))
 		put_json_status(session, &totals, file, events.bytes, out);

@@ -32,7 +32,7 @@ static struct sentry *sentry_of(struct sink *sink)
 
 static void take_data(struct sink *sink, const struct data_block *block, u64 event_count)
 {
-	watch_data(sentry_of(sink)->watch, block);
+	watch_data(sentry_of(sink)->watch, block, event_count);
 }
 
 static void take_gap(struct sink *sink, const struct gap *gap)

@@ -96,7 +96,7 @@ static struct signals_seen wait_for_work(struct session *session, const struct a
 
 	ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL);
 	if (fds[1].revents)
-		event_set_read_news(session->events);
+		roster_read_news(session->roster);
 	if (fds[2].revents)
 		session_serve(session);
 	return fds[0].revents ? signals_take() : (struct signals_seen){};
@@ -174,7 +174,7 @@ static struct store_totals tear_down(struct session *session)
 {
 	struct store_totals totals = { .failed = true };
 
-	event_set_free(session->events);
+	roster_free(session->roster);
 	if (session->kernel)
 		kernel_source_free(session->kernel);
 	if (session->user)

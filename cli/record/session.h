@@ -7,7 +7,7 @@
 
 #include "record/child.h"
 #include "record/control.h"
-#include "record/event_set.h"
+#include "record/roster.h"
 #include "record/sentry.h"
 
 /* The kernel source needs a sink before the store exists, which comes when all checks are done. */
@@ -29,7 +29,7 @@ struct session {
 
 	/* NULL with --no-kernel */
 	struct module *module;
-	struct event_set *events;
+	struct roster *roster;
 	struct kernel_source *kernel;
 	struct relay relay;
 	/* NULL with --no-user */

@@ -43,7 +43,7 @@ static int open_destination(struct session *session)
 /* An event that both sides could have is the kernel's. It is recorded even if no -e names it. */
 static int plan_kernel_trigger(struct session *session, struct trigger *trigger)
 {
-	struct event_set *set = session->events;
+	struct roster *roster = session->roster;
 	int err;
 
 	if (trigger->threshold) {
@@ -51,17 +51,17 @@ static int plan_kernel_trigger(struct session *session, struct trigger *trigger)
 			record_options_have(session->options, REQUEST_FUNCTION);
 		return 0;
 	}
-	if (event_set_has_planned(set, trigger->name)) {
+	if (roster_has_planned(roster, trigger->name)) {
 		trigger->from[SOURCE_USER] = false;
 		return trigger->filter ?
-			       event_set_check_filter(set, trigger->name, trigger->filter) :
+			       roster_check_filter(roster, trigger->name, trigger->filter) :
 			       0;
 	}
-	if (!session->options->no_user && !event_set_can_plan(set, trigger->name)) {
+	if (!session->options->no_user && !roster_can_plan(roster, trigger->name)) {
 		trigger->from[SOURCE_KERNEL] = false;
 		return 0;
 	}
-	err = event_set_plan(set, trigger->name, trigger->filter);
+	err = roster_plan(roster, trigger->name, trigger->filter);
 	trigger->from[SOURCE_USER] = false;
 	free(trigger->filter);
 	trigger->filter = NULL;
@@ -97,16 +97,16 @@ static int plan_kernel(struct session *session)
 		return 0;
 	session->module = module_open(true, false);
 	if (session->module)
-		session->events = event_set_new(session->module, session->formats);
-	if (!session->events)
+		session->roster = roster_new(session->module, session->formats);
+	if (!session->roster)
 		return -EIO;
 	if (!record_options_have(options, REQUEST_KERNEL))
-		err = event_set_plan(session->events, DEFAULT_EVENTS, NULL);
+		err = roster_plan(session->roster, DEFAULT_EVENTS, NULL);
 	array_for_each(request, &options->requests) {
 		if (!err && request->kind == REQUEST_KERNEL)
-			err = event_set_plan(session->events, request->text, request->filter);
+			err = roster_plan(session->roster, request->text, request->filter);
 		if (!err && request->kind == REQUEST_FUNCTION)
-			err = event_set_plan_function(session->events, request->text);
+			err = roster_plan_function(session->roster, request->text);
 	}
 	return err;
 }
@@ -160,7 +160,7 @@ static int open_kernel(struct session *session, const pid_t *pids, u32 pid_count
 					  .cgroup = options->cgroup,
 					  .sink = &session->relay.sink,
 				  });
-	return session->kernel ? event_set_apply(session->events, session->kernel) : -EIO;
+	return session->kernel ? roster_apply(session->roster, session->kernel) : -EIO;
 }
 
 int session_enable_user(struct session *session, const char *patterns, const char *filter)
@@ -292,7 +292,7 @@ static int open_store(struct session *session)
 static int start_sources(struct session *session)
 {
 	if (session->kernel) {
-		event_set_announce(session->events, session->store, &session->clock);
+		roster_announce(session->roster, session->store, &session->clock);
 		if (kernel_source_start(session->kernel))
 			return -EIO;
 	}

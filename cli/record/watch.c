@@ -6,6 +6,8 @@
 #include "util/text.h"
 
 #define PATIENCE (500 * NSEC_PER_MSEC)
+/* An event takes about this much more in its program's buffer than in a block. */
+#define ARENA_OVERHEAD 12
 #define MAX_OPEN_SPANS 65536
 
 /* An event that a trigger waits for; or, with no trigger, a gap from @time to @key. */
@@ -151,7 +153,7 @@ static void mark_event(struct watch *watch, const struct match *match,
 		 });
 }
 
-void watch_data(struct watch *watch, const struct data_block *block)
+void watch_data(struct watch *watch, const struct data_block *block, u64 event_count)
 {
 	/* An event from the future, which only a broken program writes, would wait for ever. */
 	const struct record_clock *clock = watch->setup->clock;
@@ -161,7 +163,7 @@ void watch_data(struct watch *watch, const struct data_block *block)
 
 	matcher_catch_up(&watch->matcher);
 	if (block->source == SOURCE_USER)
-		watch->user_bytes += block->size;
+		watch->user_bytes += block->size + event_count * ARENA_OVERHEAD;
 	cursor_init(&cursor, block, watch->matcher.formats);
 	while (cursor_next(&cursor, &record) > 0) {
 		const match_list *matches = watch->matcher.by_id[record.format->id];

@@ -33,7 +33,7 @@ struct watch *watch_new(const struct store_setup *setup, const trigger_list *tri
 /* Warns of triggers whose event never came. */
 void watch_free(struct watch *watch);
 
-void watch_data(struct watch *watch, const struct data_block *block);
+void watch_data(struct watch *watch, const struct data_block *block, u64 event_count);
 void watch_gap(struct watch *watch, const struct gap *gap);
 
 /* All events before @now have come. */

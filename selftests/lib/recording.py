@@ -4,13 +4,18 @@
 import contextlib
 import json
 import os
+import random
 import re
 import subprocess
+import time
 from pathlib import Path
 
-from harness import WISP, background, program, wait_until, wisp
+from harness import (WISP, background, events, info, load_module, program, run, unload_module,
+                     wait_until, wisp)
 
 WORKLOAD = program("workload")
+SEEK = "syscalls:sys_enter_lseek"
+OUR_SEEKS = ("-e", SEEK, "--filter", "fd > 1000000")
 
 
 class Steps:
@@ -84,8 +89,8 @@ def check_slow_requests(count, stalls, stall_ms, slow_ms, *options):
     found = {}
     for path in numbered():
         for span in json.loads(wisp("latency", "--json", "--top", 100, path).stdout)["spans"]:
-            for run in span["slowest"]:
-                found.setdefault(run["fields"]["id"], run)
+            for slow in span["slowest"]:
+                found.setdefault(slow["fields"]["id"], slow)
         assert f"{path}: request" in result.stderr
     planted = []
     for line in result.stdout.splitlines():
@@ -96,3 +101,50 @@ def check_slow_requests(count, stalls, stall_ms, slow_ms, *options):
             planted.append((cause, found[int(number)]))
     assert len(planted) == stalls
     return planted
+
+
+def check_causes(planted):
+    for cause, report in planted:
+        assert report["cause"] == cause and not report["parts"]["unknown"], (cause, report)
+
+
+def check_sigkill(rounds, *options):
+    """In a guest: kills recorders at seeded moments, while a program writes on both sides."""
+    chance = random.Random(rounds)
+    for _ in range(rounds):
+        with recorder(*options) as process, \
+                background(WORKLOAD, "seeks", 1, 10 ** 9, 1) as load:
+            time.sleep(chance.uniform(1.1, 1.6))
+            killed = time.monotonic_ns()
+            process.kill()
+            process.wait()
+            assert load.poll() is None
+        totals = info()
+        assert not totals["complete"] and not totals["lost"]
+        for name in SEEK, "tick":
+            last = json.loads(run("sh", "-c", f"{WISP} print --json | grep '\"{name}\"' | tail -1").stdout)
+            assert killed - last["time"] < 1e9, name
+        wait_until(lambda: "wisp" not in Path("/sys/kernel/tracing/dynamic_events").read_text(),
+                   "the dynamic events to go")
+        unload_module()
+        load_module()
+
+
+def check_flat_memory(tasks, *options):
+    """In a guest: the recorder is no larger after all the tasks than after a third of them."""
+    with started("soak", "-e", "syscalls:sys_enter_getppid", "-b", "256K", *options):
+        pid, sizes = status("soak")["pid"], []
+        for _ in range(9):
+            run(WORKLOAD, "tasks", tasks // 9)
+            sizes.append(int(proc_status(pid, "RssAnon")))
+    print(f"KiB after each ninth of {tasks} tasks:", sizes)
+    assert max(sizes[3:]) < max(sizes[:3]) * 1.2 + 1024
+    last = events((numbered() or ["trace.wisp"])[-1], name="syscalls:sys_enter_getppid")
+    assert all(event["comm"] == "workload" for event in last)
+
+
+def check_times(windows, clock):
+    """Each event lies between the times that its program read before and after it."""
+    assert info()["clock"] == clock
+    for event, (before, after) in zip(events(), windows, strict=True):
+        assert before - 20_000 <= event["time"] <= after + 20_000, (before, event, after)

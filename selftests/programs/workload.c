@@ -3,6 +3,7 @@
  * Loads for the recorder's tests. Each keeps its own account of what it did.
  *
  *	ticks THREADS COUNT BURST	"tick" events, with a millisecond's rest after each burst
+ *	seeks THREADS COUNT BURST	the same with lseek(-1, n, thread) for each event
  *	requests COUNT STALLS STALL_MS SLOW_MS
  *					"request" spans; prints "ID NANOSECONDS CAUSE" of slow ones
  *	tasks COUNT			threads that each make one getppid() and end
@@ -20,6 +21,7 @@
 #define MILLISECOND 1000000LL
 
 static long arguments[4];
+static int seeks;
 
 static long long now(void)
 {
@@ -32,6 +34,8 @@ static long long now(void)
 static void *tick(void *thread)
 {
 	for (int n = 0; n < arguments[1]; n++) {
+		if (seeks)
+			lseek(-1, n, (int)(long)thread);
 		WISP_EVENT("tick", "thread", (int)(long)thread, "n", n);
 		if (arguments[2] && (n + 1) % arguments[2] == 0)
 			usleep(1000);
@@ -131,6 +135,8 @@ static void step(const char *verb, int n)
 		WISP_ASYNC_BEGIN("job", n);
 	else if (!strcmp(verb, "finish") && !pthread_create(&thread, NULL, end_job, &n))
 		pthread_join(thread, NULL);
+	else if (!strcmp(verb, "seek"))
+		lseek(-1, n, 0);
 	else if (!strcmp(verb, "sleep"))
 		usleep(n * 1000);
 	for (int i = 0; !strcmp(verb, "flood") && i < n; i++)
@@ -158,7 +164,8 @@ int main(int argc, char **argv)
 
 	for (int i = 2; i < argc && i < 6; i++)
 		arguments[i - 2] = atol(argv[i]);
-	if (!strcmp(mode, "ticks") && arguments[0] <= MAX_THREADS)
+	seeks = !strcmp(mode, "seeks");
+	if ((seeks || !strcmp(mode, "ticks")) && arguments[0] <= MAX_THREADS)
 		run_ticks();
 	else if (!strcmp(mode, "requests"))
 		run_requests();

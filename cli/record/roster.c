@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "events/filter.h"
-#include "record/event_set.h"
+#include "record/roster.h"
 #include "util/log.h"
 #include "util/map.h"
 
 /* An event that is on. Probes with equal formats share an id, and go on and off together. */
 struct active_event {
 	const struct event_format *format;
-	ARRAY(u64) probes; /* see identify() */
+	ARRAY(u64) probes; /* the identities of their plans */
 	u64 filter;
 	bool dynamic;
 };
@@ -19,7 +19,7 @@ struct wish {
 	bool on;
 };
 
-struct event_set {
+struct roster {
 	struct module *module;
 	struct format_table *formats;
 	struct catalog *catalog;
@@ -33,9 +33,9 @@ struct event_set {
 	bool module_loaded;
 };
 
-struct event_set *event_set_new(struct module *module, struct format_table *formats)
+struct roster *roster_new(struct module *module, struct format_table *formats)
 {
-	struct event_set *set = xcalloc(1, sizeof(*set));
+	struct roster *set = xcalloc(1, sizeof(*set));
 	u32 count;
 	const struct compiled_probe *probes = module_probes(module, &count);
 
@@ -48,7 +48,7 @@ struct event_set *event_set_new(struct module *module, struct format_table *form
 	return NULL;
 }
 
-static void drop_wishes(struct event_set *set, size_t from)
+static void drop_wishes(struct roster *set, size_t from)
 {
 	while (set->wishes.count > from) {
 		struct wish *wish = &set->wishes.items[--set->wishes.count];
@@ -58,14 +58,14 @@ static void drop_wishes(struct event_set *set, size_t from)
 	}
 }
 
-static void drop_plans(struct event_set *set)
+static void drop_plans(struct roster *set)
 {
 	probe_plans_free(&set->plans);
 	set->plans = (probe_plans){};
 	drop_wishes(set, set->applied_wishes);
 }
 
-void event_set_free(struct event_set *set)
+void roster_free(struct roster *set)
 {
 	if (!set)
 		return;
@@ -83,7 +83,7 @@ void event_set_free(struct event_set *set)
 }
 
 /* Keeps each item of the list apart. Commas between parentheses belong to a capture. */
-static void add_wishes(struct event_set *set, const char *events, const char *filter, bool on)
+static void add_wishes(struct roster *set, const char *events, const char *filter, bool on)
 {
 	const char *start = events;
 	int depth = 0;
@@ -100,7 +100,7 @@ static void add_wishes(struct event_set *set, const char *events, const char *fi
 	}
 }
 
-int event_set_plan(struct event_set *set, const char *events, const char *filter)
+int roster_plan(struct roster *set, const char *events, const char *filter)
 {
 	int err = catalog_plan_events(set->catalog, events, filter, &set->plans);
 
@@ -111,12 +111,12 @@ int event_set_plan(struct event_set *set, const char *events, const char *filter
 	return err;
 }
 
-int event_set_plan_function(struct event_set *set, const char *function)
+int roster_plan_function(struct roster *set, const char *function)
 {
 	return catalog_plan_function(set->catalog, function, &set->plans);
 }
 
-bool event_set_has_planned(const struct event_set *set, const char *events)
+bool roster_has_planned(const struct roster *set, const char *events)
 {
 	array_for_each(plan, &set->plans) {
 		if (event_list_matches(events, plan->format->name))
@@ -125,7 +125,7 @@ bool event_set_has_planned(const struct event_set *set, const char *events)
 	return false;
 }
 
-static int plan_silently(struct event_set *set, const char *events, const char *filter,
+static int plan_silently(struct roster *set, const char *events, const char *filter,
 			 probe_plans *plans)
 {
 	struct buffer complaints = {};
@@ -144,7 +144,7 @@ static bool is_probe(const char *events)
 	return strstr(events, "kprobe:") || strstr(events, "kretprobe:");
 }
 
-bool event_set_can_plan(struct event_set *set, const char *events)
+bool roster_can_plan(struct roster *set, const char *events)
 {
 	probe_plans plans = {};
 	bool known = is_probe(events) || strchr(events, '(') ||
@@ -154,7 +154,7 @@ bool event_set_can_plan(struct event_set *set, const char *events)
 	return known;
 }
 
-int event_set_check_filter(const struct event_set *set, const char *events, const char *filter)
+int roster_check_filter(const struct roster *set, const char *events, const char *filter)
 {
 	array_for_each(plan, &set->plans) {
 		struct payload_filter *compiled;
@@ -175,22 +175,7 @@ static u64 hash_program(const struct wisp_program *program)
 	       hash_bytes(program->strings, program->strings_size);
 }
 
-/* Two plans of the same identity would record each hit twice. */
-static u64 identify(const struct probe_plan *plan)
-{
-	const char *name = plan->format->name;
-	u64 parts[] = {
-		hash_bytes(name, strlen(name)),
-		plan->kind,
-		plan->format->phase == PHASE_INSTANT && plan->dynamic ? 0 : plan->config,
-		plan->compat,
-		hash_program(&plan->capture),
-	};
-
-	return hash_bytes(parts, sizeof(parts));
-}
-
-static struct active_event *find_probe(const struct event_set *set, u64 identity)
+static struct active_event *find_probe(const struct roster *set, u64 identity)
 {
 	array_for_each(event, &set->active) {
 		array_for_each(probe, &event->probes) {
@@ -201,7 +186,7 @@ static struct active_event *find_probe(const struct event_set *set, u64 identity
 	return NULL;
 }
 
-static struct active_event *find_id(const struct event_set *set, u16 id)
+static struct active_event *find_id(const struct roster *set, u16 id)
 {
 	array_for_each(event, &set->active) {
 		if (event->format->id == id)
@@ -210,14 +195,14 @@ static struct active_event *find_id(const struct event_set *set, u16 id)
 	return NULL;
 }
 
-static void announce(struct event_set *set, const struct active_event *event, bool on)
+static void announce(struct roster *set, const struct active_event *event, bool on)
 {
 	if (set->store)
 		store_put_switch(set->store, (struct event_switch){ record_clock_now(set->clock),
 								    event->format->id, on });
 }
 
-static void forget(struct event_set *set, struct active_event *event)
+static void forget(struct roster *set, struct active_event *event)
 {
 	struct active_event *end = set->active.items + --set->active.count;
 
@@ -226,7 +211,7 @@ static void forget(struct event_set *set, struct active_event *event)
 	memmove(event, event + 1, (end - event) * sizeof(*event));
 }
 
-static void switch_off(struct event_set *set, struct active_event *event)
+static void switch_off(struct roster *set, struct active_event *event)
 {
 	u16 id = event->format->id;
 	bool wait = event->dynamic;
@@ -236,31 +221,27 @@ static void switch_off(struct event_set *set, struct active_event *event)
 }
 
 /* An event that is on already takes the new filter, unless a glob or a set brought it along. */
-static bool make_way(struct event_set *set, const struct probe_plan *plan, u64 identity)
+static bool make_way(struct roster *set, const struct probe_plan *plan)
 {
-	struct active_event *event = find_probe(set, identity);
+	struct active_event *event = find_probe(set, plan->identity);
 
 	if (!event)
 		return true;
 	if (event->filter == hash_program(&plan->filter) ||
 	    (plan->optional && !plan->filter.insn_count))
 		return false;
-	if (!set->store && (event->format->flags & FORMAT_FILTERED))
-		log_warning("%s is named twice, and only its last filter holds; join them with ||",
-			    event->format->name);
 	switch_off(set, event);
 	return true;
 }
 
 /* Takes the plan's format. Returns the reason for a failure. */
-static const char *switch_on(struct event_set *set, struct probe_plan *plan)
+static const char *switch_on(struct roster *set, struct probe_plan *plan)
 {
 	struct probe_plan request = *plan;
-	u64 identity = identify(plan);
 	const struct event_format *format;
 	struct active_event *event;
 
-	if (!make_way(set, plan, identity))
+	if (!make_way(set, plan))
 		return NULL;
 	format = format_table_add(set->formats, plan->format);
 	plan->format = NULL;
@@ -277,7 +258,7 @@ static const char *switch_on(struct event_set *set, struct probe_plan *plan)
 	}
 	event->filter = hash_program(&plan->filter);
 	event->dynamic |= plan->dynamic;
-	*array_append(&event->probes) = identity;
+	*array_append(&event->probes) = plan->identity;
 	return NULL;
 }
 
@@ -287,7 +268,7 @@ static int rank(const struct probe_plan *plan)
 	return plan->kind == WISP_PROBE_COMPILED ? 0 : 1;
 }
 
-static int switch_on_all(struct event_set *set)
+static int switch_on_all(struct roster *set)
 {
 	struct buffer skipped = {};
 	u32 skipped_count = 0;
@@ -319,7 +300,7 @@ static int switch_on_all(struct event_set *set)
 	return err;
 }
 
-int event_set_apply(struct event_set *set, struct kernel_source *source)
+int roster_apply(struct roster *set, struct kernel_source *source)
 {
 	size_t before = set->active.count;
 	int err;
@@ -338,7 +319,7 @@ int event_set_apply(struct event_set *set, struct kernel_source *source)
 	return err;
 }
 
-void event_set_announce(struct event_set *set, struct store *store,
+void roster_announce(struct roster *set, struct store *store,
 			const struct record_clock *clock)
 {
 	set->store = store;
@@ -347,7 +328,7 @@ void event_set_announce(struct event_set *set, struct store *store,
 		announce(set, event, true);
 }
 
-int event_set_disable(struct event_set *set, const char *events)
+int roster_disable(struct roster *set, const char *events)
 {
 	size_t before = set->active.count;
 
@@ -378,7 +359,7 @@ int event_set_disable(struct event_set *set, const char *events)
 	return 0;
 }
 
-static bool is_taken_back(const struct event_set *set, const struct wish *wish, const char *name)
+static bool is_taken_back(const struct roster *set, const struct wish *wish, const char *name)
 {
 	while (++wish < set->wishes.items + set->wishes.count) {
 		if (event_list_matches(wish->events, name))
@@ -387,7 +368,7 @@ static bool is_taken_back(const struct event_set *set, const struct wish *wish, 
 	return false;
 }
 
-static void renew_wish(struct event_set *set, const struct wish *wish)
+static void renew_wish(struct roster *set, const struct wish *wish)
 {
 	probe_plans plans = {};
 
@@ -395,7 +376,7 @@ static void renew_wish(struct event_set *set, const struct wish *wish)
 		return;
 	plan_silently(set, wish->events, wish->filter, &plans);
 	array_for_each(plan, &plans) {
-		if (!find_probe(set, identify(plan)) &&
+		if (!find_probe(set, plan->identity) &&
 		    !is_taken_back(set, wish, plan->format->name))
 			switch_on(set, plan);
 	}
@@ -404,7 +385,7 @@ static void renew_wish(struct event_set *set, const struct wish *wish)
 
 static void note_module(void *context, const char *name)
 {
-	struct event_set *set = context;
+	struct roster *set = context;
 
 	set->module_loaded = true;
 }
@@ -417,7 +398,7 @@ static void note_event_gone(void *context, u16 id)
 		forget(context, event);
 }
 
-void event_set_read_news(struct event_set *set)
+void roster_read_news(struct roster *set)
 {
 	kernel_source_read_news(set->source,
 				&(struct kernel_news){ set, note_module, note_event_gone });
@@ -430,12 +411,12 @@ void event_set_read_news(struct event_set *set)
 		renew_wish(set, wish);
 }
 
-u32 event_set_count(const struct event_set *set)
+u32 roster_count(const struct roster *set)
 {
 	return set->active.count;
 }
 
-void event_set_list(const struct event_set *set, struct buffer *out)
+void roster_list(const struct roster *set, struct buffer *out)
 {
 	const char *last = "";
 

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Recordings that are left running: triggers, wraps, rotation, a full disk and SIGKILL."""
+
+import os
+import shutil
+
+from harness import events, info, run, wisp
+from recording import (OUR_SEEKS, SEEK, WORKLOAD, check_causes, check_sigkill, check_slow_requests,
+                       numbered, started)
+
+
+def test_planted_stalls_are_in_snapshots_with_their_cause():
+    check_causes(check_slow_requests(10_000, 2, 80, 50, "-b", "1M"))
+
+
+def test_a_kernel_event_with_a_filter_fires():
+    result = wisp("record", *OUR_SEEKS, "--trigger", SEEK, "--filter",
+                  "offset == 7 && comm == workload", "--", WORKLOAD, "seeks", 1, 20, 1)
+    assert result.stderr.count(f"trace.wisp.1: {SEEK} fired in workload") == 1
+    assert [path.name for path in numbered()] == ["trace.wisp.1"]
+
+
+def test_a_triggers_event_is_recorded_though_no_option_names_it():
+    wisp("record", "-e", "sched_process_exec", "--trigger", f"{SEEK} if offset == 7 && fd > 99",
+         "--", WORKLOAD, "seeks", 1, 20, 0)
+    assert [event["fields"]["offset"] for event in events("trace.wisp.1", name=SEEK)] == [7]
+
+
+def test_a_name_outlives_its_task_and_many_wraps():
+    """CPU 0 has one old event, while tasks come and go on CPU 1 until the log has been pruned."""
+    shutil.copy(WORKLOAD, "long-gone")
+    with started("wraps", *OUR_SEEKS, "--overwrite", "-b", "64K", "--no-user"):
+        run("taskset", "-c", 0, "./long-gone", "seeks", 1, 1, 0)
+        run("taskset", "-c", 1, WORKLOAD, "tasks", 4500)
+        run("taskset", "-c", 1, WORKLOAD, "seeks", 1, 20_000, 0)
+    seeks, totals = events(name=SEEK), info()
+    assert [event["comm"] for event in seeks] == ["long-gone"] + ["workload"] * (len(seeks) - 1)
+    assert totals["overwritten"] and totals["events"] + totals["overwritten"] == 20_001
+
+
+def test_rotation_keeps_each_event_once_with_its_task():
+    wisp("record", *OUR_SEEKS, "--rotate", "32K", "--", WORKLOAD, "seeks", 2, 1500, 50)
+    files = numbered()
+    found = [event for path in files for event in events(path, name=SEEK)]
+    assert len(files) >= 3 and {event["comm"] for event in found} == {"workload"}
+    for thread in 0, 1:
+        assert [event["fields"]["offset"] for event in found
+                if event["fields"]["whence"] == thread] == list(range(1500))
+    assert info(*files)["by_event"] == {SEEK: 3000, "tick": 3000}
+
+
+def test_a_full_disk_is_named_and_leaves_a_trace():
+    os.mkdir("small")
+    run("mount", "-t", "tmpfs", "-o", "size=128k", "small", "small")
+    try:
+        result = wisp("record", *OUR_SEEKS, "-o", "small/trace", "--",
+                      WORKLOAD, "seeks", 1, 20_000, 50, status=125)
+        totals = info("small/trace")
+    finally:
+        run("umount", "small")
+    assert "the disk is full" in result.stderr and result.stdout == "done\n"
+    assert totals["events"] > 1000 and not totals["complete"]
+
+
+def test_sigkill_costs_at_most_a_second_and_frees_the_module():
+    check_sigkill(1, *OUR_SEEKS)

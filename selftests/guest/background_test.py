@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Background recordings of kernel events, and the scope that `wisp record` is given."""
+
+import os
+import socket
+
+from harness import events, info, run, wait_until, wisp
+from recording import OUR_SEEKS, SEEK, WORKLOAD, started, status, steps
+
+PACKET = "vsock:virtio_transport_alloc_pkt"
+
+
+def offsets(*files):
+    return [event["fields"]["offset"] for event in events(*files, name=SEEK)]
+
+
+def test_two_recordings_switch_their_events_independently():
+    with started("a", "-o", "a", "--no-user", *OUR_SEEKS), \
+            started("b", "-o", "b", "--no-user", "-e", "sched_process_exit"), steps() as step:
+        step("seek", 1)
+        assert SEEK in wisp("enable", "b", SEEK + "k", status=2).stderr
+        wisp("enable", "b", SEEK, "--filter", "fd > 99 && offset != 3")
+        step("seek", 2)
+        step("seek", 3)
+        wisp("disable", "a", "syscalls:*")
+        step("seek", 4)
+        assert status("a")["enabled"] == []
+    assert offsets("a") == [1, 2, 3] and offsets("b") == [2, 4]
+
+
+def test_a_glob_takes_in_a_module_that_is_loaded_later():
+    with started("later", "--no-user", "-e", "*:*alloc_p[ak]*"):
+        assert PACKET not in status("later")["enabled"]
+        run("/sbin/modprobe", "vsock_loopback")
+        wait_until(lambda: PACKET in status("later")["enabled"], "the module's event")
+        with socket.socket(socket.AF_VSOCK) as server, socket.socket(socket.AF_VSOCK) as client:
+            server.bind((socket.VMADDR_CID_ANY, 4321))
+            server.listen()
+            client.connect((1, 4321))  # this guest itself
+    assert events(name=PACKET)[0]["fields"]["dst_port"] == 4321
+
+
+def test_follow_takes_the_command_from_its_exec_and_its_children_only():
+    with steps() as outsider:
+        script = f"{WORKLOAD} seeks 1 3 0; echo seek 9 red 9 > /proc/{outsider.pid}/fd/0; sleep .2"
+        wisp("record", "-F", *OUR_SEEKS, "-e", "sched_process_exec", "--", "/bin/sh", "-c", script)
+        assert outsider.process.stdout.readline()
+    assert offsets() == [0, 1, 2] and "color:red" not in info()["by_event"]
+    assert events(name="sched:sched_process_exec")[0]["fields"]["filename"] == "/bin/sh"
+
+
+def test_a_mistyped_event_starts_nothing():
+    result = wisp("record", "-e", "sched_swich", "--", "touch", "ran", status=2)
+    assert "sched:sched_switch" in result.stderr and not os.listdir()
