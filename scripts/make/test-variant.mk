@@ -8,7 +8,8 @@ VARIANT := $(MODULE_BUILD)/variant
 COMMON_HEADERS = $(firstword $(wildcard $(KDIR)/source/include/trace $(KDIR)/../source/include/trace \
 	$(KDIR)/include/trace $(CACHED_KERNEL)/usr/src/linux-headers-*-common*/include/trace))
 
-test-modules: $(VARIANT)/wisp.ko
+.PHONY: variant-module
+variant-module: $(VARIANT)/wisp.ko
 
 $(VARIANT)/wisp.ko: override KBUILD_FLAGS += WISP_CFLAGS=-DWISP_RACE_POINTS \
 	NOSTDINC_FLAGS='-nostdinc -I$(abspath $(VARIANT))/changed'

@@ -88,13 +88,14 @@ def select(names: list[str], long: bool) -> list[TestFile]:
 
 def batches(files: list[TestFile], kernels: list[str]) -> list[Batch]:
     """The longest come first, so that the short ones fill the gaps at the end."""
-    guests: dict[tuple[str, str], list[TestFile]] = {}
+    guests: dict[tuple[str, str, Path | None], list[TestFile]] = {}
     for kernel in kernels:
         for file in files:
             allowed = " ".join(file.header("kernels")).split() or kernels
             if file.in_guest and kernel in allowed:
+                owner = file.source if file.header("alone") else None
                 for options in file.header("guest") or [""]:
-                    guests.setdefault((kernel, options), []).append(file)
-    result = [Batch(group, *key) for key, group in guests.items()]
+                    guests.setdefault((kernel, options, owner), []).append(file)
+    result = [Batch(group, kernel, options) for (kernel, options, _), group in guests.items()]
     result.sort(key=lambda batch: -len(batch.files))
     return result + [Batch([file]) for file in files if not file.in_guest]

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# guest: --memory 511M
-"""Lockdown lasts until the guest ends, so this file asks for a guest that no other does."""
+# alone: lockdown lasts until the guest ends
+"""What wisp doctor says of a kernel that is locked down."""
 
 from pathlib import Path
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // guest: --append preempt=full
+// modules: variant-module
 /* Interrupts, NMIs and deeper events at each point of a write, with a live reader. */
 #include <kselftest_harness.h>
 #include <sched.h>
