@@ -16,8 +16,7 @@ static void print_overview(FILE *to)
 	      "were slow.\n\nCommands:\n",
 	      to);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i])
-			fprintf(to, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+		fprintf(to, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nExamples:\n"
 	      "  sudo wisp record -- ./server\n"
 	      "  sudo wisp latency\n\n"
@@ -31,7 +30,7 @@ static const struct command *find_command(const char *name)
 	unsigned int least = 3;
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		unsigned int distance = commands[i] ? edit_distance(commands[i]->name, name) : 9;
+		unsigned int distance = edit_distance(commands[i]->name, name);
 
 		if (!distance)
 			return commands[i];

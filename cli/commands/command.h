@@ -45,7 +45,7 @@ void command_print_help(const struct command *command);
 		each(list) each(print) each(info) each(latency) each(report) each(export)          \
 			each(recover) each(bench) each(doctor)
 
-#define DECLARE_COMMAND(name) extern const struct command name##_command __attribute__((weak));
+#define DECLARE_COMMAND(name) extern const struct command name##_command;
 COMMANDS(DECLARE_COMMAND)
 
 #endif
