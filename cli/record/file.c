@@ -162,8 +162,9 @@ void file_put(struct file_writer *writer, const struct parcel *parcel)
 	case PARCEL_CLOCK:
 		trace_put_clock(&writer->pending, &parcel->pair);
 		break;
-	case PARCEL_SWITCH:
-		trace_put_switches(&writer->pending, &parcel->change, 1);
+	case PARCEL_SWITCHES:
+		trace_put_switches(&writer->pending, parcel_switches(parcel),
+				   parcel_switch_count(parcel));
 		break;
 	case PARCEL_WATERMARK:
 		trace_put_watermark(&writer->pending, parcel->watermark);

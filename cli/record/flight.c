@@ -115,8 +115,9 @@ static void put(struct store *store, struct parcel *parcel)
 		pthread_mutex_unlock(&flight->lock);
 	} else if (parcel->kind == PARCEL_CLOCK) {
 		timeline_add_pair(&flight->timeline, &parcel->pair);
-	} else if (parcel->kind == PARCEL_SWITCH) {
-		timeline_add_switch(&flight->timeline, &parcel->change);
+	} else if (parcel->kind == PARCEL_SWITCHES) {
+		timeline_add_switches(&flight->timeline, parcel_switches(parcel),
+				      parcel_switch_count(parcel));
 	} else if (parcel->kind == PARCEL_WATERMARK) {
 		take_new_tasks(flight);
 		if (task_log_wants_pruning(&flight->tasks))

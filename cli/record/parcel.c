@@ -32,13 +32,23 @@ struct parcel *parcel_of_gap(const struct gap *gap)
 	return parcel;
 }
 
-struct parcel *parcel_of_tasks(const struct wisp_task_record *tasks, u32 count)
+static struct parcel *parcel_of_bytes(enum parcel_kind kind, const void *bytes, size_t size)
 {
-	struct parcel *parcel = parcel_new(PARCEL_TASKS);
+	struct parcel *parcel = parcel_new(kind);
 
-	buffer_put(&parcel->bytes, tasks, count * sizeof(*tasks));
+	buffer_put(&parcel->bytes, bytes, size);
 	parcel->job.weight += parcel->bytes.capacity;
 	return parcel;
+}
+
+struct parcel *parcel_of_tasks(const struct wisp_task_record *tasks, u32 count)
+{
+	return parcel_of_bytes(PARCEL_TASKS, tasks, count * sizeof(*tasks));
+}
+
+struct parcel *parcel_of_switches(const struct event_switch *switches, u32 count)
+{
+	return parcel_of_bytes(PARCEL_SWITCHES, switches, count * sizeof(*switches));
 }
 
 struct parcel *parcel_of_mapping(u32 pid, u32 pid_ns, const struct code_mapping *mapping)

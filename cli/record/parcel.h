@@ -14,7 +14,7 @@ enum parcel_kind {
 	PARCEL_GAP,
 	PARCEL_TASKS,
 	PARCEL_CLOCK,
-	PARCEL_SWITCH,
+	PARCEL_SWITCHES,
 	PARCEL_WATERMARK,
 	PARCEL_MAPPING,
 	PARCEL_MODULE_LOADED,
@@ -24,13 +24,12 @@ enum parcel_kind {
 struct parcel {
 	struct job job;
 	enum parcel_kind kind;
-	/* Data: the block as it goes into a file. Tasks: the records. Mapping: the path. */
+	/* Data: the block as it goes into a file. Tasks, switches: an array. Mapping: the path. */
 	struct buffer bytes;
 	union {
 		struct data_block block; /* its records lie in @bytes */
 		struct gap gap;
 		struct clock_pair pair;
-		struct event_switch change;
 		u64 watermark;
 		struct {
 			u32 pid;
@@ -48,6 +47,7 @@ struct parcel *parcel_new(enum parcel_kind kind);
 struct parcel *parcel_of_data(const struct data_block *block);
 struct parcel *parcel_of_gap(const struct gap *gap);
 struct parcel *parcel_of_tasks(const struct wisp_task_record *tasks, u32 count);
+struct parcel *parcel_of_switches(const struct event_switch *switches, u32 count);
 struct parcel *parcel_of_mapping(u32 pid, u32 pid_ns, const struct code_mapping *mapping);
 void parcel_free(struct parcel *parcel);
 void parcel_list_free(parcel_list *parcels);
@@ -60,6 +60,16 @@ static inline const struct wisp_task_record *parcel_tasks(const struct parcel *p
 static inline u32 parcel_task_count(const struct parcel *parcel)
 {
 	return parcel->bytes.size / sizeof(struct wisp_task_record);
+}
+
+static inline const struct event_switch *parcel_switches(const struct parcel *parcel)
+{
+	return (const void *)parcel->bytes.bytes;
+}
+
+static inline u32 parcel_switch_count(const struct parcel *parcel)
+{
+	return parcel->bytes.size / sizeof(struct event_switch);
 }
 
 #endif

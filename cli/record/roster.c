@@ -322,10 +322,15 @@ int roster_apply(struct roster *set, struct kernel_source *source)
 void roster_announce(struct roster *set, struct store *store,
 			const struct record_clock *clock)
 {
+	ARRAY(struct event_switch) switches = {};
+	u64 now = record_clock_now(clock);
+
 	set->store = store;
 	set->clock = clock;
 	array_for_each(event, &set->active)
-		announce(set, event, true);
+		*array_append(&switches) = (struct event_switch){ now, event->format->id, true };
+	store->put(store, parcel_of_switches(switches.items, switches.count));
+	array_free(&switches);
 }
 
 int roster_disable(struct roster *set, const char *events)

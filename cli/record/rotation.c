@@ -246,8 +246,9 @@ bool rotation_put(struct rotation *rotation, struct parcel *parcel)
 	case PARCEL_CLOCK:
 		pass_pair(rotation, &parcel->pair);
 		break;
-	case PARCEL_SWITCH:
-		timeline_add_switch(&rotation->timeline, &parcel->change);
+	case PARCEL_SWITCHES:
+		timeline_add_switches(&rotation->timeline, parcel_switches(parcel),
+				      parcel_switch_count(parcel));
 		break;
 	case PARCEL_WATERMARK:
 		pass_watermark(rotation, parcel);

@@ -26,10 +26,7 @@ void store_put_pair(struct store *store, struct clock_pair pair)
 
 void store_put_switch(struct store *store, struct event_switch change)
 {
-	struct parcel *parcel = parcel_new(PARCEL_SWITCH);
-
-	parcel->change = change;
-	store->put(store, parcel);
+	store->put(store, parcel_of_switches(&change, 1));
 }
 
 void store_put_watermark(struct store *store, u64 time)

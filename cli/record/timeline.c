@@ -46,12 +46,14 @@ static size_t fold_switches(const struct timeline *timeline, size_t old, struct 
 	return count;
 }
 
-void timeline_add_switch(struct timeline *timeline, const struct event_switch *change)
+void timeline_add_switches(struct timeline *timeline, const struct event_switch *changes, u32 count)
 {
-	if (timeline->switches.count == MAX_SWITCHES)
-		timeline->switches.count =
-			fold_switches(timeline, MAX_SWITCHES / 2, timeline->switches.items);
-	*array_append(&timeline->switches) = *change;
+	for (u32 i = 0; i < count; i++) {
+		if (timeline->switches.count == MAX_SWITCHES)
+			timeline->switches.count =
+				fold_switches(timeline, MAX_SWITCHES / 2, timeline->switches.items);
+		*array_append(&timeline->switches) = changes[i];
+	}
 }
 
 static void put_pairs(const struct timeline *timeline, struct buffer *out, u64 from)

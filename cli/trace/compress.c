@@ -62,7 +62,7 @@ static enum block_packing pack(struct trace_compressor *compressor, struct buffe
 	const struct buffer *columns = &compressor->columns;
 	bool split;
 
-	if (header->body_size < LEAST_SIZE || !compressor->zstd)
+	if (header->body_size < LEAST_SIZE || header->packing != PACKING_NONE || !compressor->zstd)
 		return PACKING_NONE;
 	split = header->type == BLOCK_DATA && compressor->formats &&
 		columns_split(&compressor->columns, body, header->body_size, compressor->formats);
@@ -83,7 +83,8 @@ static void compress_block(struct trace_compressor *compressor, struct buffer *o
 
 	if (packing == PACKING_NONE)
 		buffer_put(out, body, header->body_size);
-	out->bytes[start + offsetof(struct block_header, packing)] = (char)packing;
+	else
+		out->bytes[start + offsetof(struct block_header, packing)] = (char)packing;
 	frame_end(out, start);
 }
 

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <zstd.h>
+
 #include "trace/checksum.h"
 #include "trace/format_table.h"
 #include "trace/frame.h"
@@ -6,6 +8,8 @@
 
 /* A list goes on in a new block once its body is this large. */
 #define LIST_BLOCK_SIZE (64U << 10)
+/* Long lists are packed even without -z: those of the system calls would dwarf a short trace. */
+#define LEAST_PACKED_LIST (4U << 10)
 
 static size_t begin(struct buffer *out, enum block_type type, enum block_copy copy)
 {
@@ -21,6 +25,22 @@ static void put_block(struct buffer *out, enum block_type type, enum block_copy 
 	frame_end(out, start);
 }
 
+static void pack_list(struct buffer *out, size_t start)
+{
+	size_t body = start + sizeof(struct block_header), size = out->size - body, packed_size;
+	char *packed;
+
+	if (size < LEAST_PACKED_LIST)
+		return;
+	packed = buffer_room(out, size);
+	packed_size = ZSTD_compress(packed, size, out->bytes + body, size, 1);
+	if (ZSTD_isError(packed_size))
+		return;
+	memcpy(out->bytes + body, packed, packed_size);
+	out->size = body + packed_size;
+	out->bytes[start + offsetof(struct block_header, packing)] = PACKING_ZSTD;
+}
+
 static void put_list(struct buffer *out, enum block_type type, enum block_copy copy,
 		     void (*put_item)(struct buffer *out, const void *list, u32 index),
 		     const void *list, u32 first, u32 count)
@@ -30,6 +50,7 @@ static void put_list(struct buffer *out, enum block_type type, enum block_copy c
 
 		while (done < count && out->size - start < LIST_BLOCK_SIZE)
 			put_item(out, list, first + done++);
+		pack_list(out, start);
 		frame_end(out, start);
 	}
 }
