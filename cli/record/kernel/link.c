@@ -8,6 +8,7 @@
 
 /* Room for the largest filter and capture, or list of processes. */
 #define REQUEST_SIZE (72 << 10)
+#define SMALL_REQUEST_SIZE 512
 #define RECEIVE_SIZE (32 << 10)
 
 int link_open(struct link *link)
@@ -37,15 +38,22 @@ void link_close(struct link *link)
 	link->socket = NULL;
 }
 
-struct nl_msg *link_request(const struct link *link, enum wisp_command command)
+struct nl_msg *link_request_with_room(const struct link *link, enum wisp_command command,
+				      size_t room)
 {
 	bool is_dump = command == WISP_CMD_GET_PROBES || command == WISP_CMD_GET_TASKS;
-	bool is_large = command == WISP_CMD_CREATE || command == WISP_CMD_ENABLE;
-	struct nl_msg *request = must_have(nlmsg_alloc_size(is_large ? REQUEST_SIZE : 256));
+	struct nl_msg *request = must_have(nlmsg_alloc_size(SMALL_REQUEST_SIZE + room));
 
 	genlmsg_put(request, NL_AUTO_PORT, NL_AUTO_SEQ, link->family, 0, is_dump ? NLM_F_DUMP : 0,
 		    command, 1);
 	return request;
+}
+
+struct nl_msg *link_request(const struct link *link, enum wisp_command command)
+{
+	bool is_large = command == WISP_CMD_CREATE || command == WISP_CMD_ENABLE;
+
+	return link_request_with_room(link, command, is_large ? REQUEST_SIZE : 0);
 }
 
 /* The outcome that an acknowledgment, or the end of a dump, carries. */

@@ -22,6 +22,9 @@ int link_open(struct link *link);
 void link_close(struct link *link);
 
 struct nl_msg *link_request(const struct link *link, enum wisp_command command);
+/* With @room for bytes beside a name and some numbers. Clearing the most is slow for thousands. */
+struct nl_msg *link_request_with_room(const struct link *link, enum wisp_command command,
+				      size_t room);
 
 /* Sends and frees @request, and waits for the answer. @handler may be NULL. */
 int link_ask(struct link *link, struct nl_msg *request, link_handler handler, void *context);

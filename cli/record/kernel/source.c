@@ -219,9 +219,12 @@ int kernel_source_stop(struct kernel_source *source)
 
 int kernel_source_enable(struct kernel_source *source, const struct probe_plan *plan, u16 id)
 {
-	struct nl_msg *request = request_about(source, WISP_CMD_ENABLE);
 	const size_t insn_size = sizeof(struct wisp_insn);
+	size_t room = (plan->filter.insn_count + plan->capture.insn_count) * insn_size +
+		      plan->filter.strings_size + (plan->name ? strlen(plan->name) : 0);
+	struct nl_msg *request = link_request_with_room(source->link, WISP_CMD_ENABLE, room);
 
+	nla_put_u32(request, WISP_A_FD, source->fd);
 	nla_put_u16(request, WISP_A_ID, id);
 	nla_put_u32(request, WISP_A_PROBE, plan->kind);
 	if (plan->name)
