@@ -106,7 +106,7 @@
 			       "" name WISP_PAIRS_(WISP_PAIR_NAME_, __VA_ARGS__));          \
 		const struct wisp_hit wisp_hit_ = wisp_test_(&wisp_it_site, &wisp_it.head); \
                                                                                             \
-		if (WISP_UNLIKELY_(wisp_hit_.epoch)) {                                      \
+		if (WISP_UNLIKELY_(wisp_hit_.is_on)) {                                      \
 			const struct wisp_value wisp_values_[] = {                          \
 				WISP_PAIRS_(WISP_PAIR_VALUE_, __VA_ARGS__){ 0, NULL }       \
 			};                                                                  \
@@ -128,7 +128,7 @@ WISP_INLINE_ void wisp_end_scope_(const struct wisp_scope *scope)
 {
 	struct wisp_hit hit = wisp_test_(scope->site, scope->description);
 
-	if (WISP_UNLIKELY_(hit.epoch))
+	if (WISP_UNLIKELY_(hit.is_on))
 		wisp_emit_(hit, scope->description, NULL, NULL, 0);
 }
 
@@ -150,7 +150,7 @@ WISP_INLINE_ void wisp_end_scope_(const struct wisp_scope *scope)
 			       "" name WISP_MEMBERS_(WISP_MEMBER_NAME_, type, __VA_ARGS__));   \
 		const struct wisp_hit wisp_hit_ = wisp_test_(&wisp_it_site, &wisp_it.head);    \
                                                                                                \
-		(type *)(WISP_UNLIKELY_(wisp_hit_.epoch) ?                                     \
+		(type *)(WISP_UNLIKELY_(wisp_hit_.is_on) ?                                     \
 				 wisp_reserve_(wisp_hit_, &wisp_it.head, (size_t)(count)) :    \
 				 NULL);                                                        \
 	})

@@ -64,7 +64,7 @@ static inline notrace int arena_reserve(int fd, size_t size)
 
 static inline notrace uint32_t epoch_after(uint32_t epoch)
 {
-	return epoch >= WISP_UNREGISTERED - 1 ? 1 : epoch + 1;
+	return epoch >= WISP_GATE_BUSY - 1 ? 1 : epoch + 1;
 }
 
 /* Starts a recording in an arena whose chunks are reserved and zero. The rules are left to set. */

@@ -25,6 +25,7 @@ static notrace void disconnect(const struct range *range)
 	if (!range->buffers)
 		return;
 	store_relaxed(&range->buffers->limit, 0);
+	store_relaxed(&range->buffers->cpus.limit, 0);
 	store_relaxed(&range->buffers->epoch, 0);
 	if (range->size)
 		wisp_disconnect(range->start, range->size);
@@ -80,7 +81,8 @@ static notrace void attach(struct process *process, uint32_t epoch)
 	if (settings.chunk_count) {
 		buffers->states = (uint32_t *)range->start;
 		buffers->chunks = range->start + settings_first_chunk(&settings);
-		buffers->limit = settings.chunk_size - CHUNK_SLACK;
+		buffers->limit = (uint16_t)(settings.chunk_size - CHUNK_SLACK);
+		buffers->cpus.limit = buffers->limit - WISP_CPU_RECORD_HEAD - WISP_CPU_MAX_INLINE;
 	}
 	store_release(&buffers->epoch, epoch);
 	store_release(&process->buffers, buffers);

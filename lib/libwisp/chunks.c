@@ -31,10 +31,13 @@ static notrace void begin_life(const struct buffers *buffers, struct wisp_arena_
 
 	store_relaxed(&chunk->life, life);
 	__atomic_thread_fence(__ATOMIC_RELEASE);
-	/* Not if it was a straggler from the last recording that called it full. */
+	/* A straggler from the last recording may have called it full, or written over its head. */
 	if (was_full && chunk->epoch == buffers->epoch) {
 		chunk->earlier_events += chunk->commit / WISP_COMMIT_EVENT;
 		chunk->earlier_until = chunk->until;
+	} else {
+		chunk->earlier_events = 0;
+		chunk->earlier_until = 0;
 	}
 	store_relaxed(&chunk->commit, sizeof(*chunk));
 	chunk->epoch = buffers->epoch;

@@ -22,7 +22,7 @@
 
 /* One recording's chunks. It lies in private memory that reads as zeros after any fork. */
 struct buffers {
-	uint32_t limit; /* the bytes that a chunk may use */
+	uint16_t limit; /* the bytes that a chunk may use */
 	uint32_t epoch;
 	struct wisp_arena_settings settings;
 	int64_t time_offset;
@@ -36,8 +36,12 @@ struct buffers {
 	/* Partly filled chunks, for the next thread that wants one. */
 	struct wisp_arena_chunk *parked[PARKING_PLACES];
 
-	struct wisp_arena_chunk *per_cpu[MAX_CPUS] __attribute__((aligned(64)));
+	struct wisp_cpus cpus __attribute__((aligned(64)));
+	struct wisp_arena_chunk *per_cpu[MAX_CPUS];
 };
+
+_Static_assert(offsetof(struct buffers, per_cpu) == offsetof(struct buffers, cpus) + 8,
+	       "inline code finds a CPU's chunk there");
 
 /* One arena and what goes with it. It too reads as zeros after any fork. */
 struct process {
@@ -52,7 +56,7 @@ struct process {
 struct thread {
 	uint32_t epoch;
 	uint32_t per_cpu_epoch; /* the same, if the thread writes to CPUs' chunks */
-	uint32_t quick_epoch; /* and again, if their clock is the counter */
+	uint32_t depth; /* calls of the library in progress */
 	struct buffers *buffers;
 	struct wisp_arena_chunk *chunk;
 	uint32_t chunk_epoch;
@@ -66,6 +70,22 @@ extern __thread struct thread wisp_self __attribute__((tls_model("initial-exec")
 static inline notrace uint64_t buffers_now(const struct buffers *buffers)
 {
 	return arena_now(buffers->settings.mode, buffers->time_offset);
+}
+
+/* Keeps inline code, and any write that interrupts this one, out of the thread's chunk. */
+static inline notrace bool take_gate(void)
+{
+	bool was_idle = wisp_thread_v1.gate != WISP_GATE_BUSY;
+
+	wisp_thread_v1.gate = WISP_GATE_BUSY;
+	WISP_BARRIER_();
+	return was_idle;
+}
+
+static inline notrace void release_gate(void)
+{
+	WISP_BARRIER_();
+	wisp_thread_v1.gate = wisp_thread_v1.idle_gate;
 }
 
 /* setup.c. The first two take and drop the lock of exclusive.h. */
@@ -107,8 +127,11 @@ void wisp_count_lost(struct buffers *buffers, size_t events);
 void wisp_threads_start(void);
 void wisp_threads_stop(void);
 void wisp_thread_join(struct buffers *buffers);
-/* A chunk of the caller's alone with @room bytes left, or NULL. wisp_thread_close() follows. */
-struct wisp_arena_chunk *wisp_thread_open(struct buffers *buffers, uint32_t room);
+/*
+ * A chunk of the caller's alone with @room bytes left, or NULL. wisp_thread_close() follows. It is
+ * the thread's own only for a caller that @has_gate.
+ */
+struct wisp_arena_chunk *wisp_thread_open(struct buffers *buffers, uint32_t room, bool has_gate);
 void wisp_thread_close(struct buffers *buffers, struct wisp_arena_chunk *chunk);
 
 /* write.c */
@@ -120,6 +143,8 @@ void wisp_write_packed_slowly(const struct wisp_switch *event,
 #define PER_CPU_MAX_PAYLOAD 256
 
 int32_t wisp_current_cpu(void);
+/* Lets the thread's events into CPUs' chunks, if it has rseq. */
+void wisp_per_cpu_join(struct buffers *buffers, uint32_t epoch);
 /* Fails if the record should go to a thread's chunk instead. @events is 0 or 1. */
 bool wisp_per_cpu_write(struct buffers *buffers, uint32_t id, const void *payload, uint32_t size,
 			uint32_t events);

@@ -17,7 +17,6 @@ static notrace int32_t ask_for_cpu(void)
 
 /* A debugger that steps through the sequence aborts it every time. */
 #define MAX_TRIES 8
-#define PER_CPU_HEAD (WISP_RECORD_HEAD + sizeof(uint32_t))
 
 notrace int32_t wisp_current_cpu(void)
 {
@@ -26,12 +25,13 @@ notrace int32_t wisp_current_cpu(void)
 	return cpu >= 0 ? cpu : ask_for_cpu();
 }
 
+/* A full chunk goes even with none to follow it: CPUs may hold all that there are. */
 static notrace bool replace_chunk(struct buffers *buffers, const struct rseq_append *record)
 {
 	struct wisp_arena_chunk *fresh = wisp_chunk_take(buffers, (int32_t)record->cpu);
 	struct wisp_arena_chunk *done = fresh;
 
-	if (!fresh)
+	if (!fresh && !record->chunk)
 		return false;
 	if (rseq_replace(rseq_area(), record->cpu, record->slot, record->chunk, fresh))
 		done = record->chunk;
@@ -51,7 +51,7 @@ static inline notrace __attribute__((always_inline)) enum outcome try_append(
 	struct buffers *buffers, struct rseq_append *record, uint32_t events, uint32_t mode)
 {
 	struct rseq *area = rseq_area();
-	uint32_t size = PER_CPU_HEAD + (uint32_t)record->size;
+	uint32_t size = WISP_CPU_RECORD_HEAD + (uint32_t)record->size;
 
 	record->cpu = WISP_LOAD_(&area->cpu_id);
 	if (WISP_UNLIKELY_(record->cpu >= MAX_CPUS))
@@ -95,14 +95,35 @@ notrace bool wisp_per_cpu_write(struct buffers *buffers, uint32_t id, const void
 	return false;
 }
 
-/* Every event comes this way in per-CPU mode, so the usual case calls nothing. */
+/* The kernel refuses a mask that is too small for all possible CPUs. */
+static notrace bool every_cpu_has_a_slot(void)
+{
+	unsigned long mask[MAX_CPUS / 8 / sizeof(long)];
+
+	return !sched_getaffinity(0, sizeof(mask), (cpu_set_t *)mask);
+}
+
+notrace void wisp_per_cpu_join(struct buffers *buffers, uint32_t epoch)
+{
+	if (!epoch || !wisp_per_cpu_write(buffers, WISP_ID_THREAD, &wisp_self.identity,
+				sizeof(wisp_self.identity), 0))
+		return;
+	wisp_self.per_cpu_epoch = epoch;
+	if (buffers->settings.mode & WISP_MODE_MONOTONIC || !every_cpu_has_a_slot())
+		return;
+	wisp_thread_v1.cpus = &buffers->cpus;
+	wisp_thread_v1.rseq = rseq_area();
+	wisp_thread_v1.tid = (uint64_t)wisp_self.identity.tid << 32;
+	WISP_BARRIER_();
+	wisp_thread_v1.cpu_gate = epoch;
+}
+
+/* Events that inline code cannot put in a CPU's chunk come here, so the usual case calls nothing. */
 notrace void wisp_write_packed(const struct wisp_switch *event,
 			       const struct wisp_description *description, const void *payload,
 			       uint32_t size)
 {
-	uint32_t epoch = WISP_LOAD_(&event->epoch);
-
-	if (WISP_LIKELY_(epoch && epoch == wisp_self.quick_epoch)) {
+	if (WISP_LIKELY_(WISP_LOAD_(&event->epoch) == wisp_thread_v1.cpu_gate)) {
 		struct rseq_append record = describe(event->id, payload, size);
 
 		if (WISP_LIKELY_(try_append(wisp_self.buffers, &record, 1, 0) == WRITTEN))
@@ -116,6 +137,10 @@ notrace void wisp_write_packed(const struct wisp_switch *event,
 notrace int32_t wisp_current_cpu(void)
 {
 	return ask_for_cpu();
+}
+
+notrace void wisp_per_cpu_join(struct buffers *buffers, uint32_t epoch)
+{
 }
 
 notrace bool wisp_per_cpu_write(struct buffers *buffers, uint32_t id, const void *payload,

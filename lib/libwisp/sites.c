@@ -139,9 +139,9 @@ notrace const struct wisp_switch *wisp_register(const struct wisp_switch **site,
 	const struct wisp_switch *event = &always_off;
 	struct process *process;
 
-	if (wisp_thread_v1.depth >= MAX_DEPTH)
+	if (wisp_self.depth >= MAX_DEPTH)
 		return event;
-	wisp_thread_v1.depth++;
+	wisp_self.depth++;
 	WISP_BARRIER_();
 	process = wisp_process();
 	if (process) {
@@ -149,7 +149,7 @@ notrace const struct wisp_switch *wisp_register(const struct wisp_switch **site,
 		store_release(site, event);
 	}
 	WISP_BARRIER_();
-	wisp_thread_v1.depth--;
+	wisp_self.depth--;
 	return event;
 }
 

@@ -15,17 +15,30 @@
 #define FIRST_ALLOCATING_KEY 32
 #define THREAD_RECORD_SIZE (WISP_RECORD_HEAD + sizeof(struct wisp_arena_thread))
 
-__thread struct wisp_thread wisp_thread_v1 __attribute__((tls_model("initial-exec")));
+__thread struct wisp_thread wisp_thread_v1 __attribute__((tls_model("initial-exec"))) = {
+	.gate = WISP_GATE_SHUT,
+	.cpu_gate = WISP_GATE_SHUT,
+	.idle_gate = WISP_GATE_SHUT,
+};
 __thread struct thread wisp_self __attribute__((tls_model("initial-exec")));
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
+/* Inline code that a signal caught just past the open gate goes on, and must find no room. */
+static notrace void hide_chunk(void)
+{
+	static uint32_t full = 2 * WISP_ARENA_MAX_CHUNK;
+
+	wisp_thread_v1.idle_gate = WISP_GATE_SHUT;
+	wisp_thread_v1.chunk = (char *)&full;
+}
+
 static notrace void give_back(struct buffers *buffers)
 {
 	struct wisp_arena_chunk *chunk = wisp_self.chunk;
 
-	wisp_thread_v1.epoch = 0;
+	hide_chunk();
 	wisp_self.chunk = NULL;
 	__atomic_fetch_sub(&buffers->held, 1, __ATOMIC_RELAXED);
 	if (chunk)
@@ -34,13 +47,11 @@ static notrace void give_back(struct buffers *buffers)
 
 static notrace void on_thread_exit(void *unused)
 {
-	wisp_thread_v1.depth++;
-	WISP_BARRIER_();
+	take_gate();
 	wisp_self.exiting = true;
 	if (wisp_self.chunk && wisp_self.chunk_epoch == WISP_LOAD_(&wisp_self.buffers->epoch))
 		give_back(wisp_self.buffers);
-	WISP_BARRIER_();
-	wisp_thread_v1.depth--;
+	release_gate();
 }
 
 notrace void wisp_threads_start(void)
@@ -67,21 +78,18 @@ notrace void wisp_thread_join(struct buffers *buffers)
 	int saved_errno = errno;
 
 	wisp_self.per_cpu_epoch = 0;
-	wisp_self.quick_epoch = 0;
+	wisp_thread_v1.cpu_gate = WISP_GATE_SHUT;
+	WISP_BARRIER_();
 	wisp_self.identity.tid = (uint32_t)gettid();
 	wisp_self.identity.cpu = -1;
 	prctl(PR_GET_NAME, wisp_self.identity.comm);
 	if (load_acquire(&has_exit_key) && !wisp_self.exiting)
 		pthread_setspecific(exit_key, &wisp_self);
-	errno = saved_errno;
 	wisp_self.buffers = buffers;
 	WISP_BARRIER_();
-	if (buffers->settings.mode & WISP_MODE_PER_CPU && buffers->limit &&
-	    wisp_per_cpu_write(buffers, WISP_ID_THREAD, &wisp_self.identity,
-			       sizeof(wisp_self.identity), 0))
-		wisp_self.per_cpu_epoch = epoch;
-	if (!(buffers->settings.mode & WISP_MODE_MONOTONIC))
-		wisp_self.quick_epoch = wisp_self.per_cpu_epoch;
+	if (buffers->settings.mode & WISP_MODE_PER_CPU && buffers->limit)
+		wisp_per_cpu_join(buffers, epoch);
+	errno = saved_errno;
 	WISP_BARRIER_();
 	wisp_self.epoch = epoch;
 }
@@ -131,7 +139,7 @@ static notrace struct wisp_arena_chunk *open_own(struct buffers *buffers, uint32
 	bool had_one = wisp_self.chunk && wisp_self.chunk_epoch == buffers->epoch;
 	struct wisp_arena_chunk *chunk;
 
-	wisp_thread_v1.epoch = 0;
+	hide_chunk();
 	chunk = with_room(buffers, had_one ? wisp_self.chunk : wisp_chunk_unpark(buffers), room);
 	wisp_self.chunk = NULL;
 	if (!chunk && had_one)
@@ -145,19 +153,20 @@ static notrace struct wisp_arena_chunk *open_own(struct buffers *buffers, uint32
 	if (!(buffers->settings.mode & out_of_line)) {
 		wisp_thread_v1.chunk = (char *)chunk;
 		wisp_thread_v1.limit = &buffers->limit;
-		wisp_thread_v1.epoch = buffers->epoch;
+		wisp_thread_v1.idle_gate = buffers->epoch ?: WISP_GATE_SHUT;
 	}
 	return chunk;
 }
 
-notrace struct wisp_arena_chunk *wisp_thread_open(struct buffers *buffers, uint32_t room)
+notrace struct wisp_arena_chunk *wisp_thread_open(struct buffers *buffers, uint32_t room,
+						  bool has_gate)
 {
 	struct wisp_arena_chunk *chunk;
 
 	room += THREAD_RECORD_SIZE;
 	if (sizeof(*chunk) + room > buffers->limit)
 		return NULL;
-	if (wisp_thread_v1.depth == 1)
+	if (has_gate)
 		chunk = open_own(buffers, room);
 	else
 		chunk = with_room(buffers, wisp_chunk_unpark(buffers), room);

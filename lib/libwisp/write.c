@@ -6,12 +6,15 @@
 struct write {
 	struct buffers *buffers;
 	uint32_t id;
+	bool has_gate; /* it has not interrupted another write */
 };
 
-static notrace void leave(void)
+static notrace void leave(const struct write *write)
 {
+	if (write->has_gate)
+		release_gate();
 	WISP_BARRIER_();
-	wisp_thread_v1.depth--;
+	wisp_self.depth--;
 }
 
 static notrace bool find_recording(struct write *write, const struct wisp_switch *event,
@@ -38,16 +41,16 @@ static notrace bool enter(struct write *write, const struct wisp_switch *event,
 	uint32_t epoch = WISP_LOAD_(&event->epoch);
 	bool ready;
 
-	if (wisp_thread_v1.depth >= 2 * MAX_DEPTH)
+	if (wisp_self.depth >= 2 * MAX_DEPTH)
 		return false;
-	wisp_thread_v1.depth++;
-	WISP_BARRIER_();
+	wisp_self.depth++;
+	write->has_gate = take_gate();
 	write->buffers = wisp_self.buffers;
 	write->id = event->id & UINT16_MAX;
 	ready = epoch && wisp_self.epoch == epoch && WISP_LOAD_(&write->buffers->epoch) == epoch;
 	if (ready || find_recording(write, event, description))
 		return true;
-	leave();
+	leave(write);
 	return false;
 }
 
@@ -61,8 +64,8 @@ static notrace struct wisp_arena_chunk *open_chunk(const struct write *write, ui
 {
 	struct wisp_arena_chunk *chunk = NULL;
 
-	if (wisp_thread_v1.depth <= MAX_DEPTH)
-		chunk = wisp_thread_open(write->buffers, room);
+	if (wisp_self.depth <= MAX_DEPTH)
+		chunk = wisp_thread_open(write->buffers, room, write->has_gate);
 	if (!chunk)
 		wisp_count_lost(write->buffers, events);
 	return chunk;
@@ -111,7 +114,7 @@ notrace void wisp_write_packed_slowly(const struct wisp_switch *event,
 	if (!enter(&write, event, description))
 		return;
 	write_packed(&write, payload, size);
-	leave();
+	leave(&write);
 }
 
 static notrace void put_payload(char *at, const struct wisp_description *description,
@@ -150,7 +153,7 @@ notrace void wisp_write_values(const struct wisp_switch *event,
 			finish_record(&write, chunk, size);
 		}
 	}
-	leave();
+	leave(&write);
 }
 
 notrace void *wisp_reserve(const struct wisp_switch *event,
@@ -168,12 +171,15 @@ notrace void *wisp_reserve(const struct wisp_switch *event,
 	else
 		chunk = open_chunk(&write, wisp_batch_room_(size), count);
 	if (!chunk) {
-		leave();
+		leave(&write);
 		return NULL;
 	}
 	items = wisp_start_batch_((char *)chunk, chunk->commit, buffers_now(write.buffers),
 				  write.id, size, (uint32_t)count);
 	wisp_batch_of_(items)->borrowed = chunk != wisp_self.chunk;
+	/* For the thread's own chunk, it is the inline commit that releases the gate. */
+	write.has_gate &= chunk != wisp_self.chunk;
+	leave(&write);
 	return items;
 }
 
@@ -184,5 +190,4 @@ notrace void wisp_commit(void *items)
 
 	wisp_publish_(chunk, batch->commit);
 	wisp_thread_close(wisp_self.buffers, (struct wisp_arena_chunk *)chunk);
-	leave();
 }

@@ -5,6 +5,10 @@
 APP_BENCH := selftests/bench/app
 APP_BENCH_SHARED := -L$(BUILD) -lwisp -Wl,-rpath,$(abspath $(BUILD))
 
+# On Intel's Skylake a jump that crosses 32 bytes is slow, so that luck would rank the loops.
+APP_BENCH_ALIGN = $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)), \
+	-Xassembler -mbranches-within-32B-boundaries)
+
 define link_app_bench
 	$(call say,CC,$@)
 	@mkdir -p $(@D)
@@ -12,8 +16,8 @@ define link_app_bench
 endef
 
 $(BUILD)/$(APP_BENCH)/measure: $(addprefix $(APP_BENCH)/,measure.c loops.c loops.h provider.h) \
-		$(BUILD)/libwisp.so
-	$(call link_app_bench,$(APP_BENCH_SHARED) -llttng-ust -ldl)
+		$(wildcard include/wisp/*.h) $(BUILD)/libwisp.so
+	$(call link_app_bench,$(APP_BENCH_ALIGN) $(APP_BENCH_SHARED) -llttng-ust -ldl)
 
 $(BUILD)/$(APP_BENCH)/idle-none: $(APP_BENCH)/idle.c
 	$(call link_app_bench,-DWISP_DISABLE)

@@ -5,6 +5,7 @@ import json
 import os
 import time
 
+from apps import arenas, chunk_owners, own_directory, recorder, server, tick_counts
 from harness import cases, events, info, program, wisp
 
 
@@ -25,3 +26,12 @@ def test_records_and_explains(buffers):
     [span] = json.loads(wisp("latency", "--json").stdout)["spans"]
     [slept] = [run for run in span["slowest"] if run["fields"]["id"] == 42]
     assert span["count"] == 200 and slept["duration"] > 499_000_000
+
+
+def test_cpus_own_the_chunks_of_a_64_bit_program():
+    is_64_bit = program("app_serve").read_bytes()[4] == 2
+    with own_directory(), recorder("--user-buffers=cpu", "--user-buffer-size=256K", "-u", "tick,on"), \
+            server() as app:
+        app.do("cpus 1", "tick 500", "thread")
+        assert chunk_owners(arenas()[0]) == (os.sched_getaffinity(0) if is_64_bit else {-1})
+    assert tick_counts(events()) == [3, 500]

@@ -5,6 +5,7 @@ import collections
 import contextlib
 import os
 import signal
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -15,6 +16,8 @@ SOURCES = TOP / "selftests/programs/app"
 STATIC = [BUILD / "libwisp.a"]
 SHARED = [f"-L{BUILD}", "-lwisp", f"-Wl,-rpath,{BUILD}"]
 MODES = ("thread", "cpu")
+CONTROL_SIZE = 1 << 20
+FIRST_CHUNK = CONTROL_SIZE + 65536
 
 
 def compile_app(compiler, source, *flags, output="app", include=TOP / "include"):
@@ -47,6 +50,20 @@ def own_directory():
 
 def arenas():
     return sorted(Path(os.environ.get("WISP_DIR") or "/dev/shm").glob("wisp-*.arena"))
+
+
+def chunks_freed(arena):
+    with open(arena, "rb") as file:
+        return struct.unpack("I", os.pread(file.fileno(), 4, 104))[0]
+
+
+def chunk_owners(arena):
+    """The CPUs that own the chunks in use, and -1 if a thread owns any; see <wisp/arena.h>."""
+    with open(arena, "rb") as file:
+        size, count = struct.unpack("II", os.pread(file.fileno(), 8, 92))
+        heads = (struct.unpack("IIIi", os.pread(file.fileno(), 16, FIRST_CHUNK + index * size))
+                 for index in range(count))
+        return {cpu for _, life, _, cpu in heads if life}
 
 
 @contextlib.contextmanager

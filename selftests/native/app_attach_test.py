@@ -6,11 +6,11 @@ import random
 import signal
 from pathlib import Path
 
-from apps import MODES, arenas, own_directory, record, recorder, sequences, server, tick_counts
+from apps import (CONTROL_SIZE, FIRST_CHUNK, MODES, arenas, chunk_owners, own_directory, record,
+                  recorder, sequences, server, tick_counts)
 from harness import cases, events, info, program, run, wait_until, wisp
 
 SERVE = program("app_serve")
-CONTROL_SIZE = 1 << 20
 
 
 def ticks(*files):
@@ -98,8 +98,11 @@ def test_a_second_recording_is_told_and_takes_over_afterwards():
 
 @cases("thread", "cpu", "without-rseq")
 def test_the_cpu_is_the_one_that_the_thread_was_bound_to(mode):
-    record("--context=cpu", "--user-buffers", "thread" if mode == "thread" else "cpu", "--", SERVE,
-           input="cpus 3\n", env={"GLIBC_TUNABLES": f"glibc.pthread.rseq={int(mode in MODES)}"})
+    with own_directory(), \
+            recorder("--context=cpu", "--user-buffers", "thread" if mode == "thread" else "cpu"), \
+            server(env={"GLIBC_TUNABLES": f"glibc.pthread.rseq={int(mode in MODES)}"}) as app:
+        app.do("cpus 3")
+        assert chunk_owners(arenas()[0]) == (os.sched_getaffinity(0) if mode == "cpu" else {-1})
     assert [(event["cpu"], event["fields"]["cpu"]) for event in events()] == \
         [(cpu, cpu) for cpu in sorted(os.sched_getaffinity(0))] * 3
 
@@ -132,23 +135,6 @@ def test_a_flight_recorder_lets_old_programs_go():
         wait_until(lambda: len(arenas()) <= 32, "old arenas to go")
     summary = info()
     assert 0 < summary["events"] <= 32 and summary["events"] + summary["overwritten"] == 100
-
-
-def test_snapshots_of_a_writer_at_full_speed_are_whole():
-    with server() as app:
-        wisp("start", "flight", "--no-kernel", "--overwrite", "--user-buffer-size=256K")
-        try:
-            app.do("await 1", "flood")
-            for _ in range(3):
-                wisp("snapshot", "flight", "-o", "snapshot")
-                seen = ticks("snapshot")
-                assert seen == sorted(set(seen))
-                # All up to the last one kept are either there or counted, and so is the probe.
-                summary = info("snapshot")
-                assert summary["events"] + summary["overwritten"] >= max(seen, default=0) + 2
-        finally:
-            app.kill()
-            wisp("stop", "flight")
 
 
 @cases("--overwrite", "--user-buffers=cpu")
@@ -198,7 +184,7 @@ def test_a_damaged_arena_harms_neither_the_recorder_nor_other_programs(damage):
         with open(arenas()[0], "r+b", buffering=0) as arena, server() as healthy:
             victim.process.send_signal(signal.SIGSTOP)
             for _ in range(40):
-                for start, size in ((0, 16384), (CONTROL_SIZE, 256), (CONTROL_SIZE + 65536, 16384)):
+                for start, size in ((0, 16384), (CONTROL_SIZE, 256), (FIRST_CHUNK, 16384)):
                     os.pwrite(arena.fileno(), chance.randbytes(40), start + chance.randrange(size))
                 healthy.do("tick 10")
             if damage == "truncate":

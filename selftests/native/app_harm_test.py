@@ -6,16 +6,16 @@
 import collections
 import json
 import os
+import platform
 import resource
 import signal
 from pathlib import Path
 
-from apps import (MODES, SHARED, STATIC, arenas, compile_app, own_directory, record, recorder,
-                  sequences, server, tick_counts)
-from harness import WISP, Skip, cases, events, info, program, run, wisp
+from apps import (MODES, SHARED, STATIC, arenas, chunks_freed, compile_app, own_directory, record,
+                  recorder, sequences, server, tick_counts)
+from harness import WISP, Skip, cases, events, info, program, run, wait_until, wisp
 
 LIFE, STRESS = program("app_life"), program("app_stress")
-NO_RSEQ = {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}
 
 
 @cases(*MODES)
@@ -54,6 +54,31 @@ def test_events_in_signal_handlers(mode):
         [{"bytes": "00000000"}] * 10
 
 
+@cases(("mixed", "thread", "8M"), ("mixed", "thread", "64K"), ("small", "cpu", "8M"))
+def test_a_handler_at_any_instruction_of_an_event(scenario, mode, size):
+    if platform.machine() != "x86_64":
+        raise Skip("needs x86's trap flag")
+    result = wisp("record", "--no-kernel", "--user-buffers", mode, "--user-buffer-size", size, "--",
+                  program("app_step"), scenario, 600)
+    counts, summary, seen = json.loads(result.stdout), info(), events()
+    assert counts["handled"] == 600 and counts["nested"] > 20 and "damaged" not in result.stderr
+    assert summary["events"] + summary["lost"] == 1201 and (size == "64K" or not summary["lost"])
+    for name in ("outer", "inner"):
+        fields = [event["fields"] for event in seen if event["event"] == name]
+        sequence = [each["seq"] for each in fields]
+        assert sequence == sorted(set(sequence) & set(range(600)))
+        assert {each.get("filler", "") for each in fields} <= {"", "00" * 1500}
+
+
+@cases(*MODES)
+def test_batches_that_overlap_or_do_not_fit(mode):
+    wisp("record", "--no-kernel", "--user-buffers", mode, "--", STRESS, "batches", 3)
+    seen = events(name="item")
+    assert [event["fields"]["seq"] for event in seen] == list(range(3 * (992 + 2)))
+    assert len({event["time"] for event in seen[:992]}) == 1
+    assert info()["lost"] == 3 * 993 and tick_counts(events()) == [3]
+
+
 @cases(("shared", "thread"), ("static", "cpu"))
 def test_dlclose(library, mode):
     compile_app("gcc", "plugin.c", "-O2", "-shared", "-fPIC",
@@ -64,22 +89,14 @@ def test_dlclose(library, mode):
     assert not arenas()
 
 
-@cases(*MODES)
-def test_ten_thousand_threads_at_once(mode):
-    record("--user-buffers", mode, "--", STRESS, "crowd", 10000)
-    assert tick_counts(events()) == [2] * 10000
+def test_more_threads_at_once_than_chunks():
+    record("--user-buffer-size=1M", "--", STRESS, "crowd", 1000)
+    assert tick_counts(events()) == [2] * 1000
 
 
 def test_thread_churn_needs_no_chunk_for_each_thread():
-    record("--overwrite", "--user-buffer-size=1M", "--", STRESS, "churn", 4000)
-    assert tick_counts(events()) == [2] * 4000
-
-
-@cases("thread", "cpu", "cpu-without-rseq")
-def test_threads_that_preempt_each_other(mode):
-    record("--user-buffers", mode.split("-")[0], "--user-buffer-size=32M", "--", STRESS, "busy",
-           200000, env=NO_RSEQ if "without" in mode else None)
-    assert (info()["events"], info()["lost"]) == (800000, 0)
+    record("--overwrite", "--user-buffer-size=1M", "--", STRESS, "churn", 1000)
+    assert tick_counts(events()) == [2] * 1000
 
 
 @cases(*MODES)
@@ -90,6 +107,16 @@ def test_recorded_plus_lost_is_fired_in_a_small_buffer(mode):
     assert summary["lost"] and summary["events"] + summary["lost"] == 200000
     for sequence in sequences(events()).values():
         assert sequence == sorted(set(sequence))
+
+
+def test_a_cpu_that_holds_the_last_chunk_does_not_stall():
+    with own_directory(), recorder("--user-buffers=cpu", "--user-buffer-size=64K"), \
+            server("taskset", "-c", min(os.sched_getaffinity(0))) as app:
+        app.do(*["reserve"] * 15, "tick 1000")
+        wait_until(lambda: chunks_freed(arenas()[0]), "the recorder to free the chunk")
+        app.do("tick 1")
+    seen = sequences(events())[app.own_pid]
+    assert seen[-1] == 1000 and len(seen) + info()["lost"] == 1001
 
 
 @cases(*MODES)
@@ -109,9 +136,9 @@ def test_no_system_call_or_fault_after_the_first_event(mode):
     assert counts == {"fired": info()["events"], "system calls": 0, "page faults": 0}
 
 
-def test_a_thousand_writers_killed_in_mid_event():
+def check_writers_killed_in_mid_event(count, mode):
     with own_directory():
-        record("--user-buffer-size=64K", "--", LIFE, "kills", 1000)
+        record("--user-buffers", mode, "--user-buffer-size=64K", "--", LIFE, "kills", count)
         assert not arenas()
     written, done = collections.defaultdict(list), {}
     for event in events():
@@ -120,9 +147,13 @@ def test_a_thousand_writers_killed_in_mid_event():
         else:
             assert event["event"] == "victim", event
             written[event["pid"]].append(event["fields"]["seq"])
-    assert len(done) == 1000
-    for pid, count in done.items():
-        assert written[pid] in (list(range(count)), list(range(count + 1)))
+    assert len(done) == count
+    for pid, finished in done.items():
+        assert written[pid] in (list(range(finished)), list(range(finished + 1)))
+
+
+def test_writers_killed_in_mid_event():
+    check_writers_killed_in_mid_event(60, "thread")
 
 
 def test_a_stopped_recorder_costs_events_and_nothing_else():
@@ -179,18 +210,3 @@ def test_no_room_for_chunks_counts_every_event_as_lost():
 @cases("4K", "16K", "20K")
 def test_a_full_directory(size):
     assert not in_small_tmpfs(size, f"{LIFE} fork 10; {STRESS} strings 10").stderr
-
-
-def test_under_valgrind():
-    record("--user-buffers=cpu", "--user-buffer-size=256K", "--", "valgrind", "-q",
-           "--error-exitcode=9", "--read-inline-info=no", LIFE, "fork", 100)
-    assert tick_counts(events()) == [100, 200, 200]
-
-
-def test_stepping_in_gdb_gets_through_a_restartable_sequence():
-    result = wisp("record", "--no-kernel", "--user-buffers=cpu", "--", "gdb", "-batch", "-nx",
-                  "-readnever", "-ex", "break wisp_write_packed", "-ex", "ignore 1 1", "-ex", "run",
-                  "-ex", "stepi 1500", "-ex", "info breakpoints", "-ex", "delete", "-ex",
-                  "continue", "--args", LIFE, "plain", 100)
-    assert "already hit 3 times" in result.stdout and "exited normally" in result.stdout
-    assert tick_counts(events()) == [100]

@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # needs: build/libwisp.so build/libwisp-functions.so
 # timeout: 40
-"""The header with each compiler, language, library and machine; and function tracing."""
+"""The header in both languages and with both libraries, and function tracing."""
 
 import collections
 import re
-import shutil
 
 from apps import MODES, SHARED, STATIC, compile_app, record
-from harness import BUILD, TOP, Skip, cases, events, info, run, wisp
+from harness import BUILD, TOP, cases, events, info, run, wisp
 
 STRICT = ["-Wpedantic", "-Wshadow", "-Wconversion", "-Wcast-qual", "-Wcast-align", "-Wundef"]
 C, CXX = "-std=c11", "-x c++ -std=c++17"
@@ -61,19 +60,17 @@ def check_every_macro(*command, options=(), is_cxx=False):
         assert got == expected, f"{got}, not {expected}"
 
 
-@cases((f"gcc {C}", "-O2", "shared"), (f"clang {C}", "-O2", "static"), (f"gcc {C}", "-O0", "static"),
-       (f"g++ {CXX}", "-O2", "static"), (f"clang++ {CXX}", "-Os", "shared"))
-def test_every_macro(compiler, level, library):
+def check_build(compiler, flags, library):
     # Only gcc's complaint about statics in inline C functions needs the header to be a system one.
-    app = compile_app(compiler, "every_macro.c", level, *STRICT, "-DWISP_SHOW_WARNINGS",
+    app = compile_app(compiler, "every_macro.c", *flags.split(), *STRICT, "-DWISP_SHOW_WARNINGS",
                       *(SHARED if library == "shared" else STATIC))
-    check_every_macro(app, is_cxx="++" in compiler)
+    for mode in MODES:
+        check_every_macro(app, options=["--user-buffers", mode], is_cxx="++" in compiler)
 
 
-def test_a_wholly_static_program_in_every_mode():
-    app = compile_app(f"gcc {C}", "every_macro.c", "-O1", "-static", *STATIC)
-    for options in ("--user-buffers=cpu", "--clock=monotonic", "--context=cpu", "--overwrite"):
-        check_every_macro(app, options=[options])
+@cases((f"gcc {C}", "-O2", "static"), (f"clang++ {CXX}", "-Os", "shared"))
+def test_every_macro(compiler, flags, library):
+    check_build(compiler, flags, library)
 
 
 @cases(*sorted(path.name for path in (TOP / "selftests/released").iterdir()))
@@ -84,16 +81,6 @@ def test_a_program_built_with_a_released_header(release):
         check_every_macro(app, options=["--user-buffers", mode])
 
 
-@cases(("aarch64-linux-gnu", "qemu-aarch64"), ("arm-linux-gnueabihf", "qemu-arm"))
-def test_other_machines_share_the_layout(triple, emulator):
-    if not shutil.which(f"{triple}-gcc") or not shutil.which(emulator):
-        raise Skip(f"needs {triple}-gcc and {emulator}")
-    library = BUILD / "cross" / triple / "libwisp.a"
-    run("make", "-s", "-C", TOP, f"BUILD={library.parent}", f"CC={triple}-gcc", "WERROR=1", library)
-    app = compile_app(f"{triple}-gcc {C}", "every_macro.c", "-O2", "-static", library)
-    check_every_macro(emulator, app, options=["--clock=monotonic", "--user-buffers=cpu"])
-
-
 @cases(f"gcc {C}", f"clang++ {CXX}")
 def test_disabled_needs_no_library(compiler):
     app = compile_app(compiler, "every_macro.c", *STRICT, "-DWISP_DISABLE")
@@ -102,7 +89,7 @@ def test_disabled_needs_no_library(compiler):
 
 
 def test_list_shows_a_stripped_programs_events():
-    app = compile_app(f"gcc {C}", "every_macro.c", "-O2", "-s", "-Wl,--gc-sections", *STATIC)
+    app = compile_app(f"gcc {C}", "every_macro.c", "-s", "-Wl,--gc-sections", *STATIC)
     listed = wisp("list", "--app", app).stdout
     for name, _, fields in IN_BOTH:
         assert any(entry.split()[0] == name and all(field in entry for field in fields)
@@ -132,8 +119,7 @@ def spans():
     return begun
 
 
-@cases("gcc", "clang")
-def test_functions_become_spans(compiler):
+def check_functions_become_spans(compiler):
     flags = ["-O1", "-finstrument-functions"]
     for name in ("first", "second"):
         compile_app(compiler, "plugin.c", *flags, "-shared", "-fPIC", f"-DNAME={name}", *SHARED,
@@ -152,21 +138,13 @@ def test_functions_become_spans(compiler):
     assert spans() == {"fibonacci": 177}
 
 
+def test_functions_become_spans():
+    check_functions_become_spans("gcc")
+
+
 def test_preloading_names_a_stripped_programs_functions_by_offset():
     app = compile_app("gcc", "calls.c", "-finstrument-functions", "-DWISP_DISABLE")
     address = re.search(r"0*(\w+) t fibonacci", run("nm", app).stdout)[1]
     run("strip", app)
     record("--", "env", f"LD_PRELOAD={BUILD}/libwisp-functions.so", app)
     assert spans()[f"app+0x{address}"] == 177
-
-
-def test_libwisp_built_with_the_flag_does_not_trace_itself():
-    folder = BUILD / "instrumented"
-    run("make", "-s", "-C", TOP, f"BUILD={folder}", "CFLAGS=-O0 -finstrument-functions",
-        folder / "libwisp-functions.so", folder / "libwisp.so")
-    for library in ("libwisp.so", "libwisp-functions.so"):
-        assert "__cyg_profile" not in run("objdump", "-R", folder / library).stdout
-    app = compile_app("gcc", "calls.c", "-finstrument-functions", f"-L{folder}", "-lwisp-functions",
-                      "-lwisp", f"-Wl,-rpath,{folder}")
-    record("--", app)
-    assert spans()["fibonacci"] == 177

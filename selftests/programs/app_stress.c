@@ -78,7 +78,7 @@ static void on_signal(int number)
 {
 	int seq = __atomic_fetch_add(&handled, 1, __ATOMIC_RELAXED);
 
-	__atomic_fetch_add(&nested, wisp_thread_v1.depth > 0, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&nested, wisp_thread_v1.gate == WISP_GATE_BUSY, __ATOMIC_RELAXED);
 	WISP_EVENT("signal", "seq", seq, "text", "handled");
 }
 
@@ -142,6 +142,36 @@ static void strings(int count)
 	pthread_create(&thread, NULL, change_string, NULL);
 	for (int seq = 0; seq < count; seq++)
 		WISP_EVENT("changing", "text", changing, "seq", seq);
+}
+
+struct item {
+	int seq;
+};
+
+static struct item *reserve_items(size_t count, int *seq)
+{
+	struct item *items = WISP_RESERVE("item", struct item, count, seq);
+
+	for (size_t i = 0; items && i < count; i++)
+		items[i].seq = (*seq)++;
+	return items;
+}
+
+/* The older of two open batches is committed first. */
+static void batches(int count)
+{
+	const size_t most = WISP_MAX_BATCH / sizeof(struct item);
+
+	for (int round = 0, seq = 0; round < count; round++) {
+		struct item *older = reserve_items(most, &seq);
+		struct item *newer = reserve_items(2, &seq);
+
+		CHECK(older && newer && !reserve_items(0, &seq) && !reserve_items(most + 1, &seq));
+		WISP_COMMIT(older);
+		ticks(round, 1);
+		WISP_COMMIT(newer);
+		CHECK(wisp_thread_v1.gate != WISP_GATE_BUSY);
+	}
 }
 
 static int system_calls;
@@ -214,6 +244,7 @@ int main(int argc, char **argv)
 		{ "churn", churn },
 		{ "signals", signals },
 		{ "strings", strings },
+		{ "batches", batches },
 		{ "quiet", quiet },
 		{},
 	};

@@ -171,7 +171,7 @@ static void give_up(struct piece *piece, struct arena *arena)
 
 void piece_convert(struct piece *piece, struct reader *reader, u64 until)
 {
-	const u32 head = WISP_RECORD_HEAD + (piece->per_cpu ? sizeof(u32) : 0);
+	const u32 head = piece->per_cpu ? WISP_CPU_RECORD_HEAD : WISP_RECORD_HEAD;
 	const u32 end = piece->commit & WISP_COMMIT_BYTES;
 	const u64 latest = reader->latest + TIME_SLACK;
 	struct progress *progress = piece->progress;

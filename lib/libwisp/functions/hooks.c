@@ -121,14 +121,14 @@ static inline notrace void fire(void *address, int which)
 	struct wisp_hit hit;
 	struct edge *edge;
 
-	if (!wisp_test_(&any_recording, NULL).epoch || is_inside)
+	if (!wisp_test_(&any_recording, NULL).is_on || is_inside)
 		return;
 	function = find(address) ?: learn(address);
 	if (!function)
 		return;
 	edge = &function->edges[which];
 	hit = wisp_test_(&edge->site, edge->description);
-	if (hit.epoch)
+	if (hit.is_on)
 		wisp_emit_(hit, edge->description, NULL, NULL, 0);
 }
 

@@ -20,6 +20,7 @@
 #define BURST 16384
 #define PAUSE_US 1500
 #define THREADS 2
+#define OUTLIER_NS 100000
 
 static const char *const peer_names[] = { "empty", "bare", "wisp", "lttng" };
 static const char *const loop_names[] = { "tight", "arithmetic", "forwarding" };
@@ -133,16 +134,21 @@ static int by_value(const void *left, const void *right)
 static void print_tail(enum peer peer, uint32_t *ticks, size_t count, double ns_per_tick)
 {
 	static const double percentiles[] = { 50, 99, 99.9, 99.99, 99.999 };
-	size_t outliers = 0;
+	const char *separator = "";
 
+	printf("\"%s\": {\"outliers\": [", peer_names[peer]);
+	for (size_t i = 0; i < count; i++) {
+		if (ticks[i] * ns_per_tick < OUTLIER_NS)
+			continue;
+		printf("%s%zu", separator, i);
+		separator = ", ";
+	}
+	printf("], ");
 	qsort(ticks, count, sizeof(*ticks), by_value);
-	printf("\"%s\": {", peer_names[peer]);
 	for (size_t i = 0; i < sizeof(percentiles) / sizeof(*percentiles); i++)
 		printf("\"p%g\": %.0f, ", percentiles[i],
 		       ticks[(size_t)((double)count * percentiles[i] / 100)] * ns_per_tick);
-	while (outliers < count && ticks[count - 1 - outliers] * ns_per_tick >= 100000)
-		outliers++;
-	printf("\"max\": %.0f, \"outliers\": %zu},\n", ticks[count - 1] * ns_per_tick, outliers);
+	printf("\"max\": %.0f},\n", ticks[count - 1] * ns_per_tick);
 }
 
 static void measure_tails(void)

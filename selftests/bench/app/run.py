@@ -16,12 +16,14 @@ from pathlib import Path
 from statistics import median
 
 METHOD = (
-    "Natively, with `wisp record --no-kernel` writing to a file and an LTTng session writing to "
-    "another, both live. One program runs each loop with no tracer, a bare store of the counter "
-    "and the fields to an 8 MiB ring, wisp and LTTng-UST in turn, in bursts of 16,384 iterations "
-    "(2,048 in the longer loops) with a pause after each. A time is the median of {rounds} bursts, and a ratio the median of "
-    "the ratios within each round. A run in which either tracer lost an event is repeated. Tails "
-    "are of single events, with the two counter reads that time them. Instructions are counted by "
+    "`wisp record --no-kernel` and an LTTng session both run live, each writing to a file. One "
+    "program runs each loop with no tracer, with a bare store of the counter and the fields to an "
+    "8 MiB ring, with wisp and with LTTng-UST in turn, in bursts of 16,384 iterations (2,048 in the "
+    "longer loops) with a pause after each. On x86 no jump in it crosses a 32-byte boundary. A time "
+    "is the median of {rounds} bursts, and a ratio the median of the ratios within each round. A "
+    "run in which either tracer lost an event is repeated. Single events are timed with two counter "
+    "reads, which their times include. The machine stalls any loop at random, so an outlier is of "
+    "the tracer's making if the same event has it in two runs. Instructions are counted by "
     "single-stepping. Start-up is the difference between medians of {starts} runs with and without "
     "the library. The sustained rate is the highest at which 10 million events lose none.")
 TRIES = 3
@@ -61,11 +63,17 @@ class Bench:
         self.starts = 3 * options.rounds
         self.scratch = scratch
         self.figures = []
+        self.tables = []
 
     def report(self, name, value, unit, **target):
         self.figures.append({"name": name, "value": round(value, 3), "unit": unit, **target})
         goal = "".join(f" ({key.replace('_', ' ')} {limit:.3g})" for key, limit in target.items())
         print(f"{value:12.3f} {unit:<12} {name}{goal}", flush=True)
+
+    def table(self, header, rows):
+        self.tables.append({"header": header, "rows": rows})
+        for name, *cells in [header, *rows]:
+            print(f"{name:<48}", *(f"{cell:>11}" for cell in cells), flush=True)
 
     def record(self, mode, *command):
         """The command's JSON, or None if an event is missing."""
@@ -96,38 +104,46 @@ class Bench:
         sys.exit(f"bench-app: events were lost in each of {TRIES} runs; is the machine busy?")
 
     def tight(self, title, samples):
-        for peer in ("bare", "wisp", "lttng"):
-            self.report(f"{title}, {PEERS[peer]}", median(samples[peer]), "ns")
-        self.report(f"{title}, wisp against the bare store", ratio(samples, "wisp", "bare"), "x",
+        self.report(f"{title}: wisp against the bare store", ratio(samples, "wisp", "bare"), "x",
                     at_most=1.15)
-        self.report(f"{title}, LTTng-UST against wisp", ratio(samples, "lttng", "wisp"), "x",
+        self.report(f"{title}: LTTng-UST against wisp", ratio(samples, "lttng", "wisp"), "x",
                     at_least=6)
+        return [title, *(f"{median(samples[peer]):.1f}" for peer in PEERS)]
 
     def around(self, title, samples, has_target):
         added = {peer: 100 * (ratio(samples, peer, "empty") - 1) for peer in PEERS}
-        target = {"at_most": round(max(5, added["bare"] + 2), 3)} if has_target else {}
-        self.report(f"{title}, no tracer", median(samples["empty"]), "ns")
-        self.report(f"{title}, added by the bare store", added["bare"], "%")
-        self.report(f"{title}, added by wisp", added["wisp"], "%", **target)
-        self.report(f"{title}, added by LTTng-UST", added["lttng"], "%")
+        if has_target:
+            self.report(f"{title}: added by wisp", added["wisp"], "%",
+                        at_most=round(max(5, added["bare"] + 2), 3))
+        return [title, f"{median(samples['empty']):.1f} ns",
+                *(f"{added[peer]:+.1f}%" for peer in PEERS if peer != "empty")]
 
     def loops(self):
+        tight, around = [], []
         for mode, buffers in (("thread", "thread buffers"), ("cpu", "CPU buffers")):
             result = self.beside_lttng(mode, "loops")
-            self.tight(f"tight loop, {buffers}", result["tight"])
-            self.tight(f"tight loop on two threads, {buffers}",
-                       self.beside_lttng(mode, "threads")["tight"])
-            self.around(f"two events around 300 cycles, {buffers}", result["arithmetic"], True)
-            if mode == "thread":
-                self.around("two events in longest-prefix forwarding", result["forwarding"], False)
+            tight += [self.tight(f"Tight loop, {buffers}", result["tight"]),
+                      self.tight(f"Tight loop on two threads, {buffers}",
+                                 self.beside_lttng(mode, "threads")["tight"])]
+            around += [self.around(f"Two events around 300 cycles, {buffers}", result["arithmetic"],
+                                   True),
+                       self.around(f"Two events in prefix forwarding, {buffers}",
+                                   result["forwarding"], False)]
+        self.table(["ns an iteration", *PEERS.values()], tight)
+        self.table(["Added to an iteration", *PEERS.values()], around)
 
     def tails(self):
-        result = self.beside_lttng("thread", "tails")
-        for peer, name in PEERS.items():
-            outliers = result[peer].pop("outliers")
-            for percentile, value in result[peer].items():
-                self.report(f"one event, {name}, {percentile}", value, "ns")
-            self.report(f"one event, {name}, over 100 µs", outliers, "events")
+        first, second = (self.beside_lttng("thread", "tails") for _ in range(2))
+        keys = [key for key in first["wisp"] if key != "outliers"]
+        repeated = {peer: len(set(first[peer]["outliers"]) & set(second[peer]["outliers"]))
+                    for peer in PEERS}
+        self.table([f"ns for one of {first['fired'] - 1:,} events", *keys, "over 100 µs",
+                    "in both runs"],
+                   [[name, *(f"{first[peer][key]:,}" for key in keys),
+                     str(len(first[peer]["outliers"])), str(repeated[peer])]
+                    for peer, name in PEERS.items()])
+        self.report("Outliers of 100 µs that are of wisp's making", repeated["wisp"], "events",
+                    at_most=0)
 
     def quiet(self):
         for mode in ("thread", "cpu"):
@@ -135,20 +151,20 @@ class Bench:
             if not result:
                 sys.exit("bench-app: the quiet writer lost events")
             for key in ("system calls", "page faults"):
-                self.report(f"{key} after the first event, {mode} buffers", result[key], key,
-                            at_most=0)
+                self.report(f"{key.capitalize()} after the first event, {mode} buffers",
+                            result[key], "", at_most=0)
 
     def sustained(self):
         for pace in PACES_NS:
             result = self.record("thread", self.programs / "measure", "paced", 10 ** 7, pace)
             if result:
                 break
-        self.report("sustained with no loss", result["per_second"] / 1e6 if result else 0,
+        self.report("Sustained with no loss", result["per_second"] / 1e6 if result else 0,
                     "M events/s")
 
     def idle(self):
         builds = {name: self.programs / f"idle-{name}" for name in ("none", "static", "shared")}
-        self.report("a site that is off", float(output(builds["shared"], "steps")), "instructions",
+        self.report("A site that is off", float(output(builds["shared"], "steps")), "instructions",
                     at_most=3)
         for leftover in Path(os.environ["WISP_DIR"]).glob("*.arena"):
             leftover.unlink()
@@ -159,11 +175,11 @@ class Bench:
                 os.waitpid(os.posix_spawn(path, [path], os.environ), 0)
                 times[name].append(1000 * (time.perf_counter() - start))
         for name in ("static", "shared"):
-            self.report(f"start-up and exit with no recorder, {name} library",
+            self.report(f"Start-up and exit with no recorder, {name} library",
                         median(times[name]) - median(times["none"]), "ms", at_most=0.2)
-        self.report("resident with no recorder",
+        self.report("Resident with no recorder",
                     resident(builds["shared"]) - resident(builds["none"]), "KiB", at_most=64)
-        self.report("left after a normal exit",
+        self.report("Left after a normal exit",
                     len(list(Path(os.environ["WISP_DIR"]).glob("*.arena"))), "files", at_most=0)
 
 
@@ -201,7 +217,8 @@ def main():
         method = METHOD.format(rounds=bench.rounds, starts=bench.starts)
         (bench.build / "bench").mkdir(exist_ok=True)
         (bench.build / "bench/app.json").write_text(
-            json.dumps({"method": method, "figures": bench.figures}, indent=1) + "\n")
+            json.dumps({"method": method, "tables": bench.tables, "figures": bench.figures},
+                       indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 /*
  * All that the inline code in a program knows of libwisp. It is frozen into users' binaries, so
  * nothing here ever changes; a later library can keep inline code out by leaving the thread's
- * epoch at 0. None of it is for direct use: see wisp.h.
+ * gates shut. None of it is for direct use: see wisp.h.
  */
 #ifndef WISP_ABI_H
 #define WISP_ABI_H
@@ -110,11 +110,34 @@ struct wisp_batch {
 
 #define WISP_BATCH_ALIGN 16U
 
+/* What a gate holds in place of an epoch. No switch ever shows these. */
+#define WISP_GATE_SHUT 0xfffffffeU
+#define WISP_GATE_BUSY 0xfffffffdU /* a write is in progress, and has perhaps been interrupted */
+
+/* In a CPU's chunk, a record has the writer's 32-bit tid between its head and its payload. */
+#define WISP_CPU_RECORD_HEAD 16U
+#define WISP_CPU_MAX_INLINE 16U /* bytes of payload */
+
+/* It reads as zeros after any fork. */
+struct wisp_cpus {
+	uint32_t limit; /* inline code adds to a chunk only if fewer bytes are in use */
+	uint32_t reserved;
+	/* Followed by a pointer for each CPU: its chunk, or NULL. */
+};
+
 struct wisp_thread {
-	uint32_t depth; /* writes in progress, of which all but one were interrupted */
-	uint32_t epoch; /* the recording for which the rest is good; 0 for none */
+	/* Events whose switch shows this epoch go to @chunk. */
+	uint32_t gate;
+	/* And those that show this one go to the chunk of the CPU. */
+	uint32_t cpu_gate;
+
 	char *chunk;
-	const uint32_t *limit; /* the bytes that a chunk may use; it reads 0 after any fork */
+	const uint16_t *limit; /* the bytes that a chunk may use; it reads 0 after any fork */
+	uint32_t idle_gate; /* what @gate is between writes */
+
+	const struct wisp_cpus *cpus;
+	void *rseq; /* the thread's struct rseq */
+	uint64_t tid; /* in the upper half */
 };
 
 /* Other models of thread-local storage may call malloc(). */

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The inline path, which writes a record to the thread's chunk. Not for direct use: see wisp.h. */
+/* The inline path, which writes a record to a chunk. Not for direct use: see wisp.h. */
 #ifndef WISP_WRITE_H
 #define WISP_WRITE_H
 
 #include "abi.h"
+#include "cpu.h"
 
 #define WISP_LIKELY_(condition) __builtin_expect(!!(condition), 1)
 #define WISP_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
@@ -34,6 +35,7 @@ WISP_INLINE_ uint64_t wisp_counter_(void)
 struct wisp_hit {
 	const struct wisp_switch *event;
 	uint32_t epoch;
+	int is_on;
 };
 
 WISP_INLINE_ int wisp_is_on_(const struct wisp_switch *event)
@@ -53,15 +55,22 @@ WISP_INLINE_ struct wisp_hit wisp_test_(const struct wisp_switch **site,
 					const struct wisp_description *description)
 {
 	/* What is read through this pointer is ordered by depending on it. */
-	struct wisp_hit hit = { WISP_LOAD_(site), 0 };
+	struct wisp_hit hit = { WISP_LOAD_(site), 0, 0 };
 
 	if (WISP_LIKELY_(!wisp_is_on_(hit.event)))
 		return hit;
 	hit.epoch = WISP_LOAD_(&hit.event->epoch);
-	if (WISP_UNLIKELY_(!hit.epoch || hit.epoch == WISP_UNREGISTERED)) {
+	hit.is_on = 1;
+	/* The write compares these too, so they are free unless a value takes a call. */
+	if (WISP_LIKELY_(hit.epoch == wisp_thread_v1.gate))
+		return hit;
+	if (WISP_LIKELY_(hit.epoch == wisp_thread_v1.cpu_gate))
+		return hit;
+	if (hit.epoch == WISP_UNREGISTERED) {
 		hit.event = wisp_register(site, description);
 		hit.epoch = WISP_LOAD_(&hit.event->epoch);
 	}
+	hit.is_on = hit.epoch != 0;
 	return hit;
 }
 
@@ -162,24 +171,30 @@ WISP_INLINE_ uint32_t *wisp_commit_word_(char *chunk)
 	return (uint32_t *)(void *)chunk;
 }
 
+/* The thread's chunk, and its commit word before and after an event. */
+struct wisp_room {
+	char *chunk;
+	uint32_t commit;
+	uint32_t next;
+};
+
 /*
- * Claims the thread's chunk if @size more bytes fit, and gives its commit word. The depth is
- * raised before anything else is read, so a signal handler either runs wholly before or keeps out.
+ * Claims the thread's chunk, whose gate was seen open, if @size more bytes fit. A signal handler
+ * that comes later keeps out. One that came in between left a chunk that is at least safe to read.
  */
-WISP_INLINE_ int wisp_enter_(uint32_t epoch, uint32_t size, char **chunk, uint32_t *commit)
+WISP_INLINE_ int wisp_enter_(uint32_t epoch, uint32_t size, struct wisp_room *room)
 {
-	if (WISP_UNLIKELY_(wisp_thread_v1.depth))
-		return 0;
-	wisp_thread_v1.depth = 1;
+	wisp_thread_v1.gate = WISP_GATE_BUSY;
 	WISP_BARRIER_();
-	if (WISP_LIKELY_(wisp_thread_v1.epoch == epoch)) {
-		*chunk = wisp_thread_v1.chunk;
-		*commit = WISP_LOAD_(wisp_commit_word_(*chunk));
-		if (WISP_LIKELY_((*commit & WISP_COMMIT_BYTES) + size <= *wisp_thread_v1.limit))
-			return 1;
-	}
+	room->chunk = wisp_thread_v1.chunk;
+	room->commit = WISP_LOAD_(wisp_commit_word_(room->chunk));
+	room->next = room->commit + WISP_COMMIT_EVENT + size;
+	/* Or gcc makes a second sum for the lower half. */
+	__asm__("" : "+r"(room->next));
+	if (WISP_LIKELY_((uint16_t)room->next <= *wisp_thread_v1.limit))
+		return 1;
 	WISP_BARRIER_();
-	wisp_thread_v1.depth = 0;
+	wisp_thread_v1.gate = epoch;
 	return 0;
 }
 
@@ -190,23 +205,50 @@ WISP_INLINE_ void wisp_publish_(char *chunk, uint32_t commit)
 	WISP_BARRIER_();
 }
 
+WISP_INLINE_ int wisp_write_to_thread_(struct wisp_hit hit, const uint32_t *fields,
+				       const struct wisp_value *values, unsigned int count,
+				       uint32_t size)
+{
+	struct wisp_room room;
+	char *at;
+
+	if (WISP_UNLIKELY_(!wisp_enter_(hit.epoch, WISP_RECORD_HEAD + size, &room)))
+		return 0;
+	at = room.chunk + (room.commit & WISP_COMMIT_BYTES);
+	wisp_put_head_(at, wisp_counter_(), hit.event->id, size);
+	wisp_put_payload_(at + WISP_RECORD_HEAD, fields, values, count);
+	wisp_publish_(room.chunk, room.next);
+	wisp_thread_v1.gate = hit.epoch;
+	return 1;
+}
+
+WISP_INLINE_ int wisp_write_to_cpu_(struct wisp_hit hit, const uint32_t *fields,
+				    const struct wisp_value *values, unsigned int count,
+				    uint32_t size)
+{
+	uint32_t words[WISP_CPU_MAX_INLINE / 4] = { 0, 0, 0, 0 };
+
+	if (wisp_has_counted_(fields, count) || size > WISP_CPU_MAX_INLINE)
+		return 0;
+	/* What the gate guards is read after it. */
+	WISP_BARRIER_();
+	wisp_put_payload_((char *)words, fields, values, count);
+	return wisp_cpu_append_(hit.event->id, words, size);
+}
+
 WISP_INLINE_ void wisp_emit_(struct wisp_hit hit, const struct wisp_description *description,
 			     const uint32_t *fields, const struct wisp_value *values,
 			     unsigned int count)
 {
 #ifdef __OPTIMIZE__
 	uint32_t size = wisp_payload_size_(fields, values, count);
-	uint32_t commit;
-	char *chunk;
 
-	if (WISP_LIKELY_(wisp_enter_(hit.epoch, WISP_RECORD_HEAD + size, &chunk, &commit))) {
-		char *at = chunk + (commit & WISP_COMMIT_BYTES);
-
-		wisp_put_head_(at, wisp_counter_(), hit.event->id, size);
-		wisp_put_payload_(at + WISP_RECORD_HEAD, fields, values, count);
-		wisp_publish_(chunk, commit + WISP_RECORD_HEAD + size + WISP_COMMIT_EVENT);
-		wisp_thread_v1.depth = 0;
-		return;
+	if (WISP_LIKELY_(hit.epoch == wisp_thread_v1.gate)) {
+		if (WISP_LIKELY_(wisp_write_to_thread_(hit, fields, values, count, size)))
+			return;
+	} else if (WISP_LIKELY_(hit.epoch == wisp_thread_v1.cpu_gate)) {
+		if (WISP_LIKELY_(wisp_write_to_cpu_(hit, fields, values, count, size)))
+			return;
 	}
 	if (!wisp_has_counted_(fields, count)) {
 		uint64_t payload[WISP_MAX_FIELDS];
@@ -258,13 +300,13 @@ WISP_INLINE_ void *wisp_reserve_(struct wisp_hit hit, const struct wisp_descript
 				 size_t count)
 {
 	uint32_t size = (uint32_t)count * description->stride;
-	uint32_t commit;
-	char *chunk;
+	struct wisp_room room;
 
 	if (WISP_LIKELY_(count && count <= (size_t)WISP_MAX_BATCH / description->stride &&
-			 wisp_enter_(hit.epoch, wisp_batch_room_(size), &chunk, &commit)))
-		return wisp_start_batch_(chunk, commit, wisp_counter_(), hit.event->id, size,
-					 (uint32_t)count);
+			 hit.epoch == wisp_thread_v1.gate &&
+			 wisp_enter_(hit.epoch, wisp_batch_room_(size), &room)))
+		return wisp_start_batch_(room.chunk, room.commit, wisp_counter_(), hit.event->id,
+					 size, (uint32_t)count);
 	return wisp_reserve(hit.event, description, count);
 }
 
@@ -280,7 +322,7 @@ WISP_INLINE_ void wisp_commit_(void *items)
 		return;
 	}
 	wisp_publish_((char *)items - batch->items, batch->commit);
-	wisp_thread_v1.depth--;
+	wisp_thread_v1.gate = wisp_thread_v1.idle_gate;
 }
 
 #endif
