@@ -15,6 +15,11 @@ def number(value: float, decimals: int = 0) -> str:
     return "-" if math.isnan(value) else f"{value:,.{decimals}f}"
 
 
+def rounded(value: float) -> str:
+    text = number(value, 2 if abs(value) < 10 else 1 if abs(value) < 1000 else 0)
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
 def ratio(above: float, below: float) -> float:
     return above / below if below else UNKNOWN
 
@@ -26,26 +31,19 @@ class Figure:
     unit: str
     at_most: float | None = None
     at_least: float | None = None
-
-    def with_unit(self, value: float) -> str:
-        text = number(value, 2 if abs(value) < 10 else 1 if abs(value) < 1000 else 0)
-        text = text.rstrip("0").rstrip(".") if "." in text else text
-        return text if math.isnan(value) else f"{text} {self.unit}".rstrip()
+    kernel: str = ""
 
     @property
-    def target(self) -> str:
-        if self.at_most is not None:
-            return f"at most {self.with_unit(self.at_most)}"
-        return "" if self.at_least is None else f"at least {self.with_unit(self.at_least)}"
+    def bound(self) -> float | None:
+        return self.at_most if self.at_least is None else self.at_least
 
     @property
     def verdict(self) -> str:
-        if not self.target:
-            return ""
-        bound = self.at_most if self.at_least is None else self.at_least
-        if bound is None or math.isnan(self.value) or math.isnan(bound):
+        if math.isnan(self.value) or math.isnan(self.bound or 0):
             return "NOT MEASURED"
-        met = self.value <= bound if self.at_least is None else self.value >= bound
+        if self.bound is None:
+            return ""
+        met = self.value <= self.bound if self.at_least is None else self.value >= self.bound
         return "met" if met else "MISSED"
 
 
@@ -66,9 +64,23 @@ class Table:
                                     *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows)
 
 
+def figure_row(alike: list[Figure]) -> list[str]:
+    first = alike[0]
+    bounds = dict.fromkeys(rounded(figure.bound) for figure in alike if figure.bound is not None)
+    side = "at most" if first.at_least is None else "at least"
+    verdicts = dict.fromkeys(figure.verdict for figure in alike)
+    return [first.name, *(rounded(figure.value) for figure in alike), first.unit,
+            f"{side} {' / '.join(bounds)}" if bounds else "", " / ".join(verdicts)]
+
+
 def figure_table(figures: list[Figure]) -> Table:
-    return Table(["", "measured", "target", "verdict"],
-                 [[f.name, f.with_unit(f.value), f.target, f.verdict] for f in figures])
+    """Figures of one name share a row, which has a column for each kernel."""
+    rows: dict[str, list[Figure]] = {}
+    for figure in figures:
+        rows.setdefault(figure.name, []).append(figure)
+    columns = [f"Linux {figure.kernel}" if figure.kernel else "measured"
+               for figure in rows[figures[0].name]]
+    return Table(["", *columns, "unit", "target", "verdict"], list(map(figure_row, rows.values())))
 
 
 @dataclass
@@ -77,11 +89,14 @@ class Section:
     figures: list[Figure] = field(default_factory=list)
     text: str = ""
 
+    def all_tables(self) -> list[Table]:
+        return self.tables + ([figure_table(self.figures)] if self.figures else [])
+
 
 class Results:
     def __init__(self, folder: Path) -> None:
-        self.files: dict[str, Any] = {path.stem: json.loads(path.read_text() or "{}")
-                                      for path in folder.glob("*.json")}
+        self.files: dict[str, Any] = {path.stem: json.loads(path.read_text())
+                                      for path in folder.glob("*.json") if path.stat().st_size}
 
     def get(self, run: str, workload: str, tracer: str, key: str = "cost",
             reader: str = "") -> float:

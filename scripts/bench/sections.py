@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR MIT
 """What each part of the report shows, and the targets."""
 
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Callable
 
 from figures import KERNELS, UNKNOWN, Figure, Results, Section, Table, number, ratio
@@ -33,32 +37,35 @@ def costs(results: Results) -> Section:
     return section
 
 
-def cost_targets(results: Results) -> Section:
-    figures = []
-    for kernel in KERNELS:
-        run = f"costs-{kernel}"
-        figures += [Figure(f"{kernel}: {title}",
-                           round(events * results.get(run, workload, "wisp"), 1), COUNT,
-                           most * ALLOWANCE[kernel]) for workload, title, events, most in HEADLINES]
-        figures += [Figure(f"{kernel}: rejected by {text}",
-                           round(results.get(f"variants-{kernel}", f"rejected-{name}", "wisp"), 1),
-                           COUNT, 50 * ALLOWANCE[kernel]) for name, text in COMPARISONS.items()]
-        figures += [
-            Figure(f"{kernel}: kmem:kfree, size", round(results.get(run, "kfree", "wisp", "bytes"), 1),
-                   "bytes", 20),
-            Figure(f"{kernel}: kmem:kfree by direct capture",
-                   results.get(run, "kfree", "wisp-direct"), COUNT, 130),
-            Figure(f"{kernel}: kmem:kfree through the bridge, against ftrace",
-                   ratio(results.get(run, "kfree", "wisp-bridge"),
-                         results.get(run, "kfree", "ftrace")), "x", 1),
-            Figure(f"{kernel}: rejected in a direct capture",
-                   results.get(run, "rejected", "wisp-direct"), COUNT),
-            Figure(f"{kernel}: rejected in the bridge",
-                   results.get(run, "rejected", "wisp-bridge"), COUNT),
-            Figure(f"{kernel}: system call by name",
-                   2 * results.get(f"variants-{kernel}", "syscall-named", "wisp"), COUNT),
-        ]
-    return Section(figures=figures)
+def probe_figures(results: Results, kernel: str) -> list[Figure]:
+    def cost(workload: str, tracer: str = "wisp", run: str = "costs") -> float:
+        return results.get(f"{run}-{kernel}", workload, tracer)
+
+    def hit(name: str, value: float, most: float | None = None) -> Figure:
+        return Figure(name, round(value, 1), COUNT, most and most * ALLOWANCE[kernel])
+
+    size = results.get(f"costs-{kernel}", "kfree", "wisp", "bytes")
+    return [
+        *(hit(title, events * cost(workload), most) for workload, title, events, most in HEADLINES),
+        *(hit(f"rejected by {text}", cost(f"rejected-{name}", run="variants"), 50)
+          for name, text in COMPARISONS.items()),
+        hit("system call by name, entry and exit", 2 * cost("syscall-named", run="variants")),
+        hit("kmem:kfree by direct capture", cost("kfree", "wisp-direct"), 130),
+        hit("rejected in a direct capture", cost("rejected", "wisp-direct"), 60),
+        hit("kmem:kfree through the bridge", cost("kfree", "wisp-bridge")),
+        Figure("the same, against ftrace",
+               ratio(cost("kfree", "wisp-bridge"), cost("kfree", "ftrace")), "x", 1),
+        hit("rejected in the bridge", cost("rejected", "wisp-bridge")),
+        Figure("a kmem:kfree record", round(size, 1), "bytes", 20),
+    ]
+
+
+def on_each_kernel(results: Results, make: Callable[[Results, str], list[Figure]]) -> list[Figure]:
+    return [replace(figure, kernel=kernel) for kernel in KERNELS for figure in make(results, kernel)]
+
+
+def probes(results: Results) -> Section:
+    return Section(figures=on_each_kernel(results, probe_figures))
 
 
 def distribution(results: Results) -> Section:
@@ -98,102 +105,100 @@ def hackbench(results: Results) -> Section:
                 for tracer, name in names.items()]
         section.tables.append(Table([f"Linux {kernel}", "% added, no reader", "% added, live reader",
                                      "recorder, million instructions"], rows))
-        section.figures.append(Figure(f"{kernel}: wisp's probes on hackbench, against ftrace's",
+        section.figures.append(Figure("wisp's probes against ftrace's",
                                       ratio(get("wisp", "added_time", "none"),
-                                            get("ftrace", "added_time", "none")), "x", 0.2))
+                                            get("ftrace", "added_time", "none")),
+                                      "x", 0.2, kernel=kernel))
     return section
+
+
+def growth_figures(results: Results, kernel: str) -> list[Figure]:
+    def cost(workload: str, run: str = "variants", key: str = "cost") -> float:
+        return results.get(f"{run}-{kernel}", workload, "wisp", key)
+
+    pairs = {
+        "kmem:kfree on one of 4 CPUs, against 1 CPU": (cost("kfree", "cpus"), cost("kfree")),
+        "kmem:kfree on 4 CPUs at once, against 1 CPU":
+            (cost("all-cpus", "cpus", "elapsed_cost"), cost("all-cpus")),
+        "kmem:kfree with all system calls enabled, against alone":
+            (cost("kfree-crowded"), cost("kfree")),
+        "getppid with all system calls enabled, against alone":
+            (cost("syscall-crowded"), cost("syscall-named")),
+        **{f"{title} with 500 processes in -p, against 1":
+           (cost(f"{workload}-tasks-500"), cost(f"{workload}-tasks-1"))
+           for workload, title in (("kfree", "kmem:kfree"), ("switch", "context switch"))},
+    }
+    return [Figure(name, ratio(*pair), "x", NO_GROWTH) for name, pair in pairs.items()]
 
 
 def growth(results: Results) -> Section:
-    figures = []
-    for kernel in KERNELS:
-        def get(run: str, workload: str, key: str = "cost", kernel: str = kernel) -> float:
-            return results.get(f"{run}-{kernel}", workload, "wisp", key)
+    return Section(figures=on_each_kernel(results, growth_figures))
 
-        pairs = {
-            "kmem:kfree on one of 4 CPUs, against 1 CPU":
-                (get("cpus4", "kfree"), get("cpus1", "kfree")),
-            **{f"kmem:kfree on {count} CPUs at once, against 1":
-               (get(f"cpus{count}", "all-cpus", "elapsed_cost"), get("cpus1", "all-cpus"))
-               for count in (2, 4)},
-            "kmem:kfree with all system calls enabled, against alone":
-                (get("variants", "kfree-crowded"), get("cpus1", "kfree")),
-            "getppid with all system calls enabled, against alone":
-                (get("variants", "syscall-crowded"), get("variants", "syscall-named")),
-            **{f"{title} with 500 processes in -p, against 1":
-               (get("variants", f"{workload}-tasks-500"), get("variants", f"{workload}-tasks-1"))
-               for workload, title in (("kfree", "kmem:kfree"), ("switch", "context switch"))},
-        }
-        figures += [Figure(f"{kernel}: {name}", ratio(*pair), "x", NO_GROWTH)
-                    for name, pair in pairs.items()]
-    return Section(figures=figures)
+
+def rate_figures(results: Results, kernel: str) -> list[Figure]:
+    rates = {name: results.get(f"sustained-{kernel}", "sustained", tracer, "rate") / 1e6
+             for tracer, name in LIVE_NAMES.items() if tracer in ("wisp", "ftrace", "perf")}
+    peers = [rates["trace-cmd"], rates["perf"]]
+    best = max(peers) if sum(peers) > 0 else UNKNOWN
+    return [*(Figure(name, rate, "M events/s") for name, rate in rates.items()),
+            Figure("wisp against the better peer", ratio(rates["wisp"], best), "x", at_least=3)]
 
 
 def sustained(results: Results) -> Section:
-    guests = {"sustained": "1 counting CPU", "parallel": "2 emulated CPUs"}
-    table = Table(["million events a second", "wisp", "trace-cmd", "perf"], [])
-    section = Section([table])
-    for kernel in KERNELS:
-        for run, guest in guests.items():
-            ours, *peers = (results.get(f"{run}-{kernel}", "sustained", tracer, "rate") / 1e6
-                            for tracer in ("wisp", "ftrace", "perf"))
-            table.rows.append([f"{kernel}, {guest}", *(number(r, 2) for r in (ours, *peers))])
-            best = max(peers) if sum(peers) > 0 else UNKNOWN
-            section.figures.append(Figure(f"{kernel}, {guest}: rate against the better peer",
-                                          ratio(ours, best), "x", at_least=3))
-    return section
+    return Section(figures=on_each_kernel(results, rate_figures))
 
 
-def sizes(results: Results) -> Section:
-    figures = []
-    for kernel in KERNELS:
-        def per_event(name: str, key: str = "file", run: str = f"sizes-{kernel}") -> float:
-            file = results.files.get(run, {}).get(name)
-            return ratio(file[key], file["events"]) if file and not file["lost"] else UNKNOWN
-
-        figures += [
-            Figure(f"{kernel}: an event in wisp's plain file", per_event("plain.wisp"), "bytes", 20),
-            Figure(f"{kernel}: in wisp's compressed file", per_event("compressed.wisp"), "bytes",
-                   per_event("compressed.dat")),
-            Figure(f"{kernel}: the same, against trace-cmd's events alone",
-                   ratio(per_event("compressed.wisp"), per_event("compressed.dat", "data")), "x", 1),
-        ]
-    return Section(figures=figures)
+def hardware() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return f"Measured on {os.cpu_count()} CPUs: {model[1] if model else os.uname().machine}."
 
 
 def ring(results: Results) -> Section:
     runs = results.files.get("ring") or [dict(threads=1, store=UNKNOWN, ring=UNKNOWN, ratio=UNKNOWN)]
-    return Section(
-        [Table(["threads", "bare store, ns", "ring, ns"],
-               [[str(run["threads"]), number(run["store"], 1), number(run["ring"], 1)]
-                for run in runs])],
-        [Figure(f"the ring's write against the bare store, threads: {run['threads']}", run["ratio"],
-                "x", 1.2) for run in runs])
+    figures = []
+    for run in runs:
+        threads = f"{run['threads']} threads" if run["threads"] > 1 else "1 thread"
+        figures += [Figure(f"{threads}: bare store", run["store"], "ns"),
+                    Figure(f"{threads}: ring", run["ring"], "ns"),
+                    Figure(f"{threads}: ring against bare store", run["ratio"], "x", 1.2)]
+    return Section(figures=figures, text=hardware())
 
 
 def self_described(name: str) -> Callable[[Results], Section]:
-    """For a benchmark whose file has its own method, figures and targets."""
+    """For a benchmark whose file has its own method, tables, figures and targets."""
     def section(results: Results) -> Section:
         file = results.files.get(name)
         if not file:
-            return Section(figures=[Figure(f"make bench-{name}", UNKNOWN, "", UNKNOWN)])
-        return Section(text=file["method"], figures=[
-            Figure(f["name"], UNKNOWN if f["value"] is None else f["value"], f.get("unit", ""),
-                   f.get("at_most"), f.get("at_least")) for f in file["figures"]])
+            return Section(figures=[Figure(f"make bench-{name}", UNKNOWN, "")])
+        return Section(
+            [Table(table["header"], table["rows"]) for table in file.get("tables", [])],
+            [Figure(f["name"], UNKNOWN if f["value"] is None else f["value"], f.get("unit", ""),
+                    f.get("at_most"), f.get("at_least")) for f in file["figures"]],
+            f"{file['method']} {hardware()}")
     return section
 
 
-# The marker on the page, the title on the terminal, and the contents.
-SECTIONS: list[tuple[str, str, Callable[[Results], Section]]] = [
-    ("costs", "Instructions added to a hit, with no reader", costs),
-    ("targets", "wisp's kinds of probe", cost_targets),
-    ("distribution", "Instructions, hit by hit", distribution),
-    ("live", "With a live reader", live),
-    ("hackbench", "hackbench", hackbench),
-    ("growth", "Growth with CPUs, events and tasks", growth),
-    ("sustained", "The highest rate with no loss", sustained),
-    ("sizes", "Bytes an event, on redis-server", sizes),
-    ("ring", "The ring's writer, natively", ring),
-    ("app", "Application events, natively", self_described("app")),
-    ("read", "Reading, natively", self_described("read")),
+@dataclass(frozen=True)
+class Part:
+    marker: str  # on the page
+    title: str  # on the terminal
+    make: Callable[[Results], Section]
+    run: str = ""  # whose results its tables need, besides those that its figures do
+
+    def is_measured(self, results: Results) -> bool:
+        return all(figure.verdict != "NOT MEASURED" for figure in self.make(results).figures) and \
+            all(f"{self.run}-{kernel}" in results.files for kernel in KERNELS if self.run)
+
+
+PARTS = [
+    Part("costs", "Instructions added to a hit, with no reader", costs, "costs"),
+    Part("probes", "wisp's kinds of probe", probes),
+    Part("distribution", "Instructions, hit by hit", distribution, "costs"),
+    Part("live", "With a live reader", live, "live"),
+    Part("hackbench", "hackbench", hackbench),
+    Part("growth", "Growth with CPUs, events and tasks", growth),
+    Part("sustained", "The highest rate with no loss", sustained),
+    Part("ring", "The ring's writer, natively", ring),
+    Part("app", "Application events, natively", self_described("app")),
+    Part("read", "Reading and file size, natively", self_described("read")),
 ]

@@ -7,28 +7,30 @@ BENCH_KERNELS ?= 6.1 6.12
 MEASURE := scripts/bench/measure --build $(BUILD)
 REPORT := scripts/bench/report --build $(BUILD)
 
-.PHONY: bench bench-quick bench-kernel bench-ring bench-page
+.PHONY: bench bench-quick bench-kernel bench-ring bench-report bench-page
 
 bench: ## every benchmark, with a verdict on each target
 	@rm -f $(BUILD)/bench/*.json && mkdir -p $(BUILD)/bench
-	@for part in kernel ring app read; do $(MAKE) bench-$$part || exit; done
-	@$(REPORT)
+	@status=0; for part in kernel ring app read report; do $(MAKE) bench-$$part || status=1; done; \
+		exit $$status
 
 bench-quick: $(BUILD)/wisp modules ## wisp's instruction counts alone, on KERNEL
 	@$(MEASURE) --kernel $(RELEASE) quick
 
-bench-kernel: $(BUILD)/wisp
-	@for kernel in $(BENCH_KERNELS); do \
-		$(MAKE) modules KERNEL=$$kernel && $(MEASURE) --kernel $$kernel || exit; \
-	done
+bench-kernel: $(BUILD)/wisp ## the guests' part of "make bench", or only BENCH_RUNS of it
+	@for kernel in $(BENCH_KERNELS); do $(MAKE) modules KERNEL=$$kernel || exit; done
+	@$(MEASURE) $(addprefix --kernel ,$(BENCH_KERNELS)) $(BENCH_RUNS)
 
 $(BUILD)/bench/ring: $(BUILD)/obj/scripts/bench/ring.o $(BUILD)/tool.a
 	$(call say,LD,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread
 
-bench-ring: $(BUILD)/bench/ring
-	$(Q)$< >$<.json
+bench-ring: $(BUILD)/bench/ring ## the ring's writer beside a bare store, natively
+	$(Q)$< >$<.json && cat $<.json
 
-bench-page: ## put the last "make bench" in Documentation/overhead.md
+bench-report: ## the results so far, with their verdicts
+	@$(REPORT)
+
+bench-page: ## put the results so far in Documentation/overhead.md
 	@$(REPORT) --page Documentation/overhead.md
