@@ -14,6 +14,8 @@
 #include "events/syscalls.h"
 #include "util/log.h"
 
+#define SYNTHETIC_PREFIX "synthetic:"
+
 struct catalog {
 	const struct compiled_probe *probes;
 	u32 probe_count;
@@ -121,6 +123,8 @@ static const char *plan_tracepoint(const struct request *request, const struct k
 	operand_list operands = {};
 	int err = -ENOENT;
 
+	if (strncmp(event->name, SYNTHETIC_PREFIX, strlen(SYNTHETIC_PREFIX)) == 0)
+		return "only ftrace can record a synthetic event";
 	if (event->in_tracefs && (may_compile || may_bridge))
 		err = bridge_plan(&request->catalog->types, event->name, event->name, &plan);
 	if (may_compile && (err || compiled_probe_fits(event->probe, plan.format))) {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Kprobes and --function, and what they leave in tracefs."""
+"""Events that come and go: kprobes, --function and those of modules."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ import signal
 from ftrace import TRACEFS
 from harness import WISP, events, run, wait_until, wisp
 from kernel_events import ODD_CALLS, dynamic_events, fields_of, foreign_kprobe, record
-from recording import recorder
+from recording import recorder, started, status
 
 SETTINGS = ["set_event", "tracing_on", "current_tracer", "trace_clock", "buffer_size_kb",
             "dynamic_events", "events/kmem/kfree/filter"]
@@ -88,3 +88,38 @@ def test_tracefs_is_mounted_if_need_be():
         f"umount -a -l -t tracefs,debugfs && ! test -e {TRACEFS}/events && "
         f"{WISP} record -F -e sched_process_wait -- sh -c '{ODD_CALLS}; true'")
     assert events(name="sched:sched_process_wait")
+
+
+def test_a_module_is_loaded_unloaded_and_loaded_again_while_recording():
+    def is_on(name):
+        return f"l2tp:{name}" in str(status("later"))
+
+    def make_tunnel(number):
+        run("ip", "l2tp", "add", "tunnel", "tunnel_id", number, "peer_tunnel_id", 9, "udp_sport",
+            5000 + number, "udp_dport", 5000, "local", "127.0.0.1", "remote", "127.0.0.1")
+        run("ip", "l2tp", "del", "tunnel", "tunnel_id", number)
+
+    def unload():
+        run("rmmod", "l2tp_netlink", "l2tp_core", status=None)
+        return not (TRACEFS / "events/l2tp").exists()
+
+    assert not (TRACEFS / "events/l2tp").exists()
+    with started("later", "-o", "later.wisp", "-e", "*register*"):
+        run("modprobe", "l2tp_netlink")
+        wait_until(lambda: is_on("register_tunnel"), "the module's events")
+        wisp("enable", "later", "delete_tunnel(tunnel->tunnel_id, tunnel->name, tunnel->encap)")
+        make_tunnel(7)
+        assert not unload(), "a bridged event holds its module"
+        wisp("disable", "later", "register_tunnel")
+        wait_until(unload, "the module to go from under a direct capture")
+        wait_until(lambda: not is_on("delete_tunnel"), "the capture to end")
+        run("modprobe", "l2tp_netlink")
+        wait_until(lambda: is_on("delete_tunnel"), "the capture to resume")
+        make_tunnel(8)
+        wait_until(unload, "the module to go again")
+    recorded = events("later.wisp")
+    assert [(fields["tunnel_id"], fields["peer_tunnel_id"])
+            for fields in fields_of(recorded, "l2tp:register_tunnel")] == [(7, 9)]
+    assert fields_of(recorded, "l2tp:delete_tunnel") == [
+        {"tunnel->tunnel_id": number, "tunnel->name": f"tunl {number}", "tunnel->encap": 0}
+        for number in (7, 8)]

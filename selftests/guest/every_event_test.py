@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Every event at once, beside ftrace."""
-# The kernel takes many seconds to let go of them all, so no other test shares this guest.
-# guest: --memory 1025M
+# alone: the kernel takes many seconds to let go of them all
 # timeout: 300
 
+import collections
 import struct
 import time
 
@@ -17,6 +17,7 @@ class FtraceOfAll(Ftrace):
 
     def __enter__(self):
         super().__enter__()
+        self.formats = collections.defaultdict(lambda: ("one that wisp never saw", []))
         (self.folder / "tracing_on").write_text("0")
         (self.folder / "events/enable").write_text("1")
         return self
@@ -60,7 +61,7 @@ def differences(ours, theirs):
     found = {}
     for name in inner_ours.keys() | inner_theirs.keys():
         if not name.startswith(("syscalls:", "software:")):
-            key = key_like(all_ours[name][0]["fields"])
+            key = key_like(all_ours[name][0]["fields"] if all_ours[name] else {})
             found[name] = (missing_from(all_theirs[name], inner_ours[name], key),
                            missing_from(all_ours[name], inner_theirs[name], key), len(inner_ours[name]))
     return found
@@ -68,12 +69,12 @@ def differences(ours, theirs):
 
 def test_all_events_equal_ftrace_and_stop_within_5_seconds():
     T = time.time()
-    run("ip", "link", "set", "lo", "up")
+    run("true")
     with FtraceOfAll() as peer:
-        print("ftrace", time.time() - T)
+        print("ftrace", time.time() - T, flush=True)
         result = wisp("record", "-F", "-e", "*", "--", MIX, peer.folder)
         stopped = time.monotonic_ns()
-        print("wisp", time.time() - T, result.stderr)
+        print("wisp", time.time() - T, result.stderr, flush=True)
         ours = events()
         print("print", time.time() - T)
         for name in by_name(ours):
@@ -89,4 +90,6 @@ def test_all_events_equal_ftrace_and_stop_within_5_seconds():
             print(name, n, sum(a.values()), sum(b.values()), list(a)[:1], list(b)[:1], sep="\n    ")
     print(len(found), sorted(found), time.time() - T)
     assert stopped - ended < 5e9 * SLOWDOWN
+    run("rmmod", "wisp")
+    print("rmmod", time.time() - T)
     assert 0

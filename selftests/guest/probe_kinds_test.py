@@ -5,31 +5,32 @@ import os
 import re
 import shutil
 
-from ftrace import TRACEFS, Ftrace
-from harness import WISP, events, run, wait_until, wisp
-from kernel_events import (MIX, ODD_CALLS, between_marks, by_name, fields_of, listing, missing_from,
-                           nested, record)
-from recording import started, status
+from ftrace import Ftrace
+from harness import WISP, events, run, wisp
+from kernel_events import (MARK, MIX, ODD_CALLS, between_marks, by_name, fields_of, listing,
+                           missing_from, nested, record)
 
 
 def test_every_compiled_probe_equals_the_bridge():
-    listed = listing("sched, task, irq, irq_vectors, ipi, kmem, raw_syscalls")
-    compiled = [name for name, line in listed.items() if line["kind"] == "compiled"]
+    compiled = list(listing("compiled:sched:*, compiled:[!s]*:*"))
     assert {"sched:sched_switch", "kmem:kmalloc", "raw_syscalls:sys_enter"} <= set(compiled)
-    # The inner recording has the bridge, so the outer one has all that it has.
-    layers = nested(["-e", ",".join(compiled)], ["-e", ",".join(f"bridge:{name}*" for name in compiled)])
+    # The bridge is the inner recording, so the outer one has all that it has.
+    layers = nested(["-e", ",".join([MARK, *compiled])],
+                    ["-e", ",".join([MARK, *(f"bridge:{name}*" for name in compiled)])])
     said = wisp(*layers, "sh", "-c", f"{MIX}; sleep 0.1").stderr
     assert said.count(", 0 lost") == 2
     skipped = re.findall(r"^  (\S+): the kernel does not let perf", said, re.M)
     assert set(skipped) <= {"irq_vectors:irq_work_exit"}
-    ours, bridged = by_name(events("0.wisp")), by_name(events("1.wisp"))
+    outer = events("0.wisp")
+    ours, marked, bridged = by_name(outer), by_name(between_marks(outer)), by_name(events("1.wisp"))
 
     def key(event):
         return event["cpu"], event["tid"], repr(event["fields"])
-    for name in compiled:
-        print(name, len(ours[name]), len(bridged[name]))
-    for name in compiled:
+    print({name: (len(ours[name]), len(bridged[name])) for name in compiled})
+    for name in set(compiled) - set(skipped):
         assert not missing_from(ours[name], bridged[name], key), name
+        assert not missing_from(bridged[name], marked[name], key), name
+        assert bridged[name] or re.search("irq_work|call_function_e|reschedule", name), name
 
 
 def test_flags_states_and_addresses_are_shown_as_tracefs_shows_them():
@@ -38,7 +39,6 @@ def test_flags_states_and_addresses_are_shown_as_tracefs_shows_them():
              "timer:hrtimer_start": r"function=(\w+).* mode=(\S+)",
              "sock:inet_sock_set_state": r"oldstate=(\S+) newstate=(\S+)",
              "rcu:rcu_utilization": r"((?:Start|End) context switch)"}
-    run("ip", "link", "set", "lo", "up")
     with Ftrace(*shown) as peer:
         (peer.folder / "tracing_on").write_text("0")
         (peer.folder / "trace").write_text("")
@@ -52,7 +52,6 @@ def test_flags_states_and_addresses_are_shown_as_tracefs_shows_them():
 
 
 def test_direct_capture_equals_the_fields_of_ftrace():
-    run("ip", "link", "set", "lo", "up")
     with Ftrace("net:net_dev_start_xmit", "sched:sched_process_exec") as peer:
         ours = record("-e", "net_dev_start_xmit(dev->name, skb->len, skb->ip_summed, skb)", "-e",
                       "sched_process_exec(file = bprm->file->f_path.dentry->d_name.name, p->pid,"
@@ -85,18 +84,18 @@ def test_filters_select_what_the_filter_files_of_tracefs_select():
              "raw_syscalls:sys_exit": "ret < 0 || cpu == 1 && comm == 'renamed'"}
     direct = {"kmalloc(bytes_req)": tests["kmem:kmalloc"],
               "sys_exit(ret)": tests["raw_syscalls:sys_exit"]}
-    marks = "syscalls:sys_exit_getppid"
 
     def options(filters, prefix=""):
-        return ["-e", marks, *(word for name, text in filters.items()
+        return ["-e", MARK, *(word for name, text in filters.items()
                                for word in ("-e", prefix + name, "--filter", text))]
 
     def selected(recorded):
         named = by_name(between_marks(recorded))
+        mark = fields_of(recorded, MARK)[0]["ret"]
         return ([event["fields"]["bytes_req"] for event in named["kmem:kmalloc"]],
                 [event["fields"]["ret"] for event in named["raw_syscalls:sys_exit"]
-                 if event["fields"]["ret"] <= 0])
-    with Ftrace(marks, *tests, filters=tests) as peer:
+                 if event["fields"]["ret"] != mark])
+    with Ftrace(MARK, *tests, filters=tests) as peer:
         wisp(*nested(options(tests), options(tests, "bridge:"), options(direct)), MIX, peer.folder)
     theirs = selected(peer.events)
     assert len(theirs[0]) > 5 and len(theirs[1]) > 2
@@ -106,36 +105,15 @@ def test_filters_select_what_the_filter_files_of_tracefs_select():
 
 def test_filters_take_the_ids_of_a_pid_namespace_and_names_of_functions():
     run("unshare", "--pid", "--fork", "--mount-proc", WISP, "record",
-        "-e", "sched_process_exec", "--filter", "pid == common_pid".replace("common_pid", "1") +
-        " || pid < 20 && common_pid < 20", "-e", "kmalloc", "--filter",
-        "call_site.function == load_elf_phdrs", "--", ODD_CALLS)
+        "-e", "sched_process_exec", "--filter", "pid < 20 && common_pid < 20",
+        "-e", "kmalloc", "--filter", "call_site.function == load_elf_phdrs", "--", ODD_CALLS)
     [started_program] = events(name="sched:sched_process_exec")
     assert started_program["fields"]["pid"] == started_program["tid"] < 20
     assert set(re.findall(r"call_site=(\w+)", wisp("print").stdout)) == {"load_elf_phdrs"}
 
 
-def test_events_and_types_of_a_module_loaded_later():
-    def make_tunnel(number):
-        run("ip", "l2tp", "add", "tunnel", "tunnel_id", number, "peer_tunnel_id", 9, "udp_sport",
-            5000 + number, "udp_dport", 5000, "local", "127.0.0.1", "remote", "127.0.0.1")
-        run("ip", "l2tp", "del", "tunnel", "tunnel_id", number)
-    run("ip", "link", "set", "lo", "up")
-    assert not (TRACEFS / "events/l2tp").exists()
-    with started("later", "-o", "later.wisp", "-e", "*register*"):
-        run("modprobe", "l2tp_netlink")
-        wait_until(lambda: "l2tp:register_tunnel" in str(status("later")), "the module's events")
-        wisp("enable", "later", "delete_tunnel(tunnel->tunnel_id, tunnel->name, tunnel->encap)")
-        make_tunnel(7)
-    recorded = events("later.wisp")
-    assert [(fields["tunnel_id"], fields["peer_tunnel_id"])
-            for fields in fields_of(recorded, "l2tp:register_tunnel")] == [(7, 9)]
-    assert fields_of(recorded, "l2tp:delete_tunnel") == [
-        {"tunnel->tunnel_id": 7, "tunnel->name": "tunl 7", "tunnel->encap": 0}]
-    wait_until(lambda: not run("modprobe", "-r", "l2tp_netlink", status=None).returncode, "rmmod")
-
-
 def test_list_shows_fields_arguments_and_kinds_with_or_without_root():
-    listed = listing("kfree, net_dev_xmit, sys_enter_close, fault_begin")
+    listed = listing("kmem/kfree, net_dev_xmit, sys_enter_close, fault_begin")
     assert [line["kind"] for line in listed.values()] == [
         "compiled", "bridge", "compiled", "counter"]
     xmit = listed["net:net_dev_xmit"]
@@ -150,8 +128,15 @@ def test_list_shows_fields_arguments_and_kinds_with_or_without_root():
     assert "struct sk_buff *skb" in plain.stdout and "sudo" in plain.stderr
 
 
+def test_the_largest_filter_runs_in_the_module():
+    wanted = "(" * 32 + " || ".join(f"dfd == {number}" for number in range(104, 360)) + ")" * 32
+    ours = record("-e", "syscalls/sys_enter_openat", "--filter", wanted, command=[ODD_CALLS])
+    assert [event["fields"]["dfd"] for event in ours] == [104, 105]
+
+
 def test_mistakes_end_with_status_2_before_anything_starts():
     for options, advice in [(["-e", "sched_swich"], "Did you mean sched:sched_switch"),
-                            (["-e", "kfree", "--filter", "prt == 1"], "^\nThe fields of kmem:kfree")]:
+                            (["-e", "kfree", "--filter", "prt == 1"], "^\nThe fields of kmem:kfree"),
+                            (["-e", "kfree", "--filter", "(" * 5000], "at most 32 deep")]:
         assert advice in wisp("record", *options, "--", "touch", "ran", status=2).stderr
         assert not os.listdir()

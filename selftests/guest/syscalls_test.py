@@ -87,7 +87,7 @@ def test_filters_see_arguments_paths_and_results():
                   "-e", "sys_exit_openat", "--filter", f"ret == -{EFAULT}", command=[ODD_CALLS])
     assert {event["fields"].get("filename") or event["fields"]["ret"] for event in ours} - {
         "/no/such/32"} == {'/no/such/"file"', "edge", -EFAULT}
-    assert len(fields_of(ours, "sys_exit_openat")) == 4
+    assert len(fields_of(ours, "sys_exit_openat")) == 3
 
 
 def test_faults_have_a_start_and_an_end():

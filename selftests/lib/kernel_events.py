@@ -11,6 +11,7 @@ from harness import events, program, wisp
 
 ODD_CALLS = program("odd_calls")
 MIX = program("kernel_mix")
+MARK = "syscalls:sys_exit_getppid"
 
 
 def record(*options, command):
@@ -38,7 +39,7 @@ def by_name(recorded):
 
 def between_marks(recorded):
     """What kernel_mix fired between its marks, less the interrupts that raced with them."""
-    marks = [event for event in recorded if event["event"] == "syscalls:sys_exit_getppid"]
+    marks = [event for event in recorded if event["event"] == MARK]
     assert len(marks) == 2
     return [event for event in recorded if event["tid"] == marks[0]["tid"] and
             marks[0]["time"] < event["time"] < marks[1]["time"]]

@@ -58,6 +58,7 @@ FIXTURE_SETUP(catalog)
 	mock_tracefs_add("kmem", "kfree", KFREE_FIELDS,
 			 "\"%pS %p\", (void *)REC->call_site, REC->ptr");
 	mock_tracefs_add("kmem", "kmalloc", KFREE_FIELDS " int node;24;4;1", "\"\"");
+	mock_tracefs_add("synthetic", "wakeup_latency", "u64 lat;8;8;0", "\"\"");
 	mock_tracefs_add("bridge", "fdb_delete", "u16 vid;8;2;0", "\"\"");
 	mock_tracefs_add(
 		"sched", "sched_wait",
@@ -134,6 +135,7 @@ TEST_F(catalog, mistakes_are_named)
 		{ "kfree(ptr)", "BTF has no tracepoint for kmem:kfree" },
 		{ "kprobe:", "a name is missing" },
 		{ " , ", "names no event" },
+		{ "wakeup_latency", "only ftrace can record" },
 		{ "compiled:kmalloc", "no compiled probe" },
 	};
 	char *huge = xasprintf("%0*d", 100000, 0);
