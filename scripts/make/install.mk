@@ -4,6 +4,7 @@
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 # DKMS looks nowhere else.
 DKMS_SOURCE := /usr/src/wisp-$(VERSION)
 DKMS := PATH="$$PATH:/usr/sbin" dkms
@@ -26,7 +27,9 @@ install-tool: $(BUILD)/wisp
 	$(Q)install -D -t '$(DESTDIR)$(PREFIX)/bin' $<
 	$(Q)install -D -m 644 scripts/install/completion.bash \
 		'$(DESTDIR)$(PREFIX)/share/bash-completion/completions/wisp'
-	$(Q)$(call put,$(PREFIX)/share/doc/wisp,$(wildcard README.md Documentation/*.md))
+	$(Q)$(call put,$(PREFIX)/share/doc/wisp,$(wildcard Documentation/*.md Documentation/*.svg))
+	$(Q)sed 's|/usr/bin/wisp|$(PREFIX)/bin/wisp|' scripts/systemd/wisp.service | \
+		install -D -m 644 /dev/stdin '$(DESTDIR)$(UNITDIR)/wisp.service'
 	$(Q)$(call install_pages,$(filter-out %.3,$(MAN_PAGES)))
 
 libraries: $$(filter $(BUILD)/libwisp%,$$(ALL))
@@ -63,11 +66,13 @@ endif
 remove_from_dkms = [ ! -d /var/lib/dkms/wisp/$(VERSION) ] || $(DKMS) remove wisp/$(VERSION) --all; \
 	rm -rf $(DKMS_SOURCE)
 
+under = $(foreach name,$2,'$(DESTDIR)$1'/$(name))
+
 uninstall: ## remove what "make install" put in place
-	$(Q)cd '$(DESTDIR)$(PREFIX)' && rm -rf bin/wisp include/wisp share/doc/wisp \
-		share/bash-completion/completions/wisp
+	$(Q)rm -rf $(call under,$(PREFIX),bin/wisp include/wisp share/doc/wisp \
+		share/bash-completion/completions/wisp) $(call under,$(UNITDIR),wisp.service)
 	$(Q)rm -f $(foreach page,$(MAN_PAGES),'$(DESTDIR)$(call man_folder,$(page))/$(notdir $(page))')
-	$(Q)cd '$(DESTDIR)$(LIBDIR)' && rm -rf libwisp.a libwisp.so* libwisp-*.so* pkgconfig/wisp.pc cmake/wisp
+	$(Q)rm -rf $(call under,$(LIBDIR),libwisp.a libwisp.so* libwisp-*.so* pkgconfig/wisp.pc cmake/wisp)
 ifdef DESTDIR
 	$(Q)rm -rf '$(DESTDIR)$(DKMS_SOURCE)'
 else

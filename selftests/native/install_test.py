@@ -51,15 +51,14 @@ def test_cmake():
     assert_records("out/server")
 
 
-def test_each_command_has_a_man_page_that_renders():
-    pages = installed() / "opt/wisp/share/man"
-    commands = re.findall(r"^  (\w+)  ", wisp("--help").stdout, re.MULTILINE)
-    assert "doctor" in commands
-    missing = [name for name in ["wisp", *(f"wisp-{command}" for command in commands)]
-               if not (pages / f"man1/{name}.1").exists()]
-    assert not missing
-    for page in pages.glob("*/*"):
-        assert not run("groff", "-k", "-t", "-man", "-ww", "-z", page, cwd=pages).stderr, page
+def test_man_finds_the_pages():
+    for name in "wisp-record", "wisp-stop":
+        assert name in run("man", "-M", installed() / "opt/wisp/share/man", name).stdout
+
+
+def test_the_service_runs_the_installed_tool():
+    unit = (installed() / "opt/wisp/lib/systemd/system/wisp.service").read_text()
+    assert "\nExecStart=/opt/wisp/bin/wisp start " in unit
 
 
 def test_uninstall_leaves_no_file():

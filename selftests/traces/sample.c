@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * sample FILE: writes a small trace with every kind of block, record and field. format-1.wisp
- * is its output from when that format was made, and must never be made anew.
+ * sample FILE [plain]: writes a small trace with every kind of record and field. Its output from
+ * when format 1 was made is selftests/released/format-1/sample.wisp, which is never made anew.
  */
 #include <math.h>
 
@@ -113,6 +113,24 @@ static void put_application(void)
 	synthetic_user(s, AT(500002), 1, 2, end, false, load_u64(&(double){ NAN }));
 }
 
+/* As with --context cpu: a record that names the CPU, then an async span and a counter. */
+static void put_job(void)
+{
+	const struct event_format *begin = synthetic_span(s, "job", PHASE_ASYNC_BEGIN, "key:u32");
+	const struct event_format *end = synthetic_span(s, "job", PHASE_ASYNC_END, "key:u32");
+	const struct event_format *depth = synthetic_span(s, "depth", PHASE_COUNTER, "value:s32");
+	const u32 records[] = {
+		WISP_RECORD_CPU, 3, begin->id, 9, 2000 << 8 | depth->id, -4, 2000 << 8 | end->id, 9,
+	};
+	const struct data_block block = {
+		SOURCE_USER,	 NO_CPU,	  .tid = 50,	   .pid = 50,
+		.time = AT(600000), .records = (const u8 *)records, .size = sizeof(records),
+	};
+
+	synthetic_task(s, AT(600001), WISP_TASK_RENAME, 50, 50, "worker");
+	trace_put_data(&s->out, &block);
+}
+
 int main(int argc, char **argv)
 {
 	const struct recording_info info = {
@@ -133,11 +151,11 @@ int main(int argc, char **argv)
 		.own_tid = 2, .pid_ns = 4026532000, .comm = "server",
 	};
 
-	if (argc != 2)
+	if (argc < 2)
 		return 2;
 	s = synthetic_new(argv[1], &info);
 	s->own_clock = true;
-	s->compress = true;
+	s->compress = argc == 2;
 	put_pair(0);
 	put_pair(1);
 	trace_put_symbols(&s->out, symbols, ARRAY_SIZE(symbols));
@@ -147,6 +165,7 @@ int main(int argc, char **argv)
 	put_calls();
 	put_bridged();
 	put_application();
+	put_job();
 	synthetic_lost(s, 1, AT(60), AT(70), 12);
 	put_pair(250000);
 	synthetic_tick(s, AT(250000));
