@@ -47,7 +47,7 @@ void agenda_add_data(struct stream *stream, const struct stored_block *block)
 	entry->data = *block;
 	entry->data.body = NULL;
 	if (block->body && (!stream->input->seekable || stream->kept_bytes < MOST_KEPT_BYTES)) {
-		entry->data.body = xmemdup(block->body, size);
+		entry->data.body = body_copy(block->body, size);
 		stream->kept_bytes += size;
 	}
 }

@@ -55,6 +55,7 @@ static void make_event(struct stream *stream, bool count_known, u32 flags)
 	wire_put(payload, gap->to - gap->from, 8);
 	wire_put(payload, count_known ? 8 : 0, 1);
 	wire_put(payload, gap->count, count_known ? 8 : 0);
+	buffer_room(payload, PAYLOAD_SLACK);
 	stream->event = (struct event){
 		.time = max_u64(gap->from, stream->totals.last_time),
 		.format = stream->gap_formats[gap->kind],

@@ -139,6 +139,11 @@ struct stream {
 	struct task_table tasks;
 };
 
+static inline u8 *body_copy(const u8 *body, size_t size)
+{
+	return memcpy(xmalloc(size + PAYLOAD_SLACK), body, size);
+}
+
 /* Reads until the limit has risen. False once there is no more. */
 bool intake_next(struct stream *stream);
 /* Opens the next file that can be opened. False if there is none. */

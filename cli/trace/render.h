@@ -27,8 +27,7 @@ struct renderer;
 struct renderer *renderer_new(struct stream *stream);
 void renderer_free(struct renderer *renderer);
 
-/* ` id=5 path="/a"`, with a space before each field; and `{"id":5,"path":"/a"}`. */
-void render_fields_text(struct renderer *renderer, struct buffer *out, const struct event *event);
+/* As in `{"id":5,"path":"/a"}`. */
 void render_fields_json(struct renderer *renderer, struct buffer *out, const struct event *event);
 
 /* What `wisp print` writes for an event, with its context and its last newline. */

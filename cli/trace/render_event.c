@@ -1,30 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "trace/cursor.h"
-#include "trace/render.h"
-#include "util/array.h"
+#include "trace/renderer.h"
+#include "util/digits.h"
 #include "util/text.h"
 
 /* Where the event's name starts, counted from the task's. */
 #define TASK_WIDTH 24
-
-/* A name as it goes out, with the punctuation around it. */
-struct names {
-	struct buffer text;
-	struct buffer json;
-};
-
-struct prepared_format {
-	struct names event;
-	struct names *fields;
-	u32 field_count;
-};
-
-struct renderer {
-	struct stream *stream;
-	ARRAY(struct prepared_format) formats;
-	struct buffer cut_fields; /* of the last event, as the inside of a JSON array */
-	struct names scratch;
-};
 
 struct renderer *renderer_new(struct stream *stream)
 {
@@ -34,25 +15,22 @@ struct renderer *renderer_new(struct stream *stream)
 	return renderer;
 }
 
-static void free_names(struct names *names)
-{
-	buffer_free(&names->text);
-	buffer_free(&names->json);
-}
-
 void renderer_free(struct renderer *renderer)
 {
 	if (!renderer)
 		return;
-	array_for_each(format, &renderer->formats) {
-		for (u32 i = 0; i < format->field_count; i++)
-			free_names(&format->fields[i]);
-		free_names(&format->event);
-		free(format->fields);
+	for (enum style style = 0; style < STYLES; style++) {
+		array_for_each(format, &renderer->formats) {
+			buffer_free(&format->name[style]);
+			field_plan_free(&format->plan[style]);
+		}
+		for (int i = 0; i < TASK_SNIPPETS; i++)
+			buffer_free(&renderer->tasks[style][i].text);
 	}
 	array_free(&renderer->formats);
 	buffer_free(&renderer->cut_fields);
-	free_names(&renderer->scratch);
+	buffer_free(&renderer->scratch);
+	buffer_free(&renderer->time);
 	free(renderer);
 }
 
@@ -63,105 +41,89 @@ const char *phase_name(enum event_phase phase)
 	return phase == PHASE_END || phase == PHASE_ASYNC_END ? "end" : NULL;
 }
 
-static void prepare_event_name(struct names *names, const struct event_format *format,
-			       const char *name)
+/* All that stands between the task and the fields. */
+static void make_name(struct buffer *snippet, const struct event_format *format, const char *name,
+		      enum style style)
 {
 	const char *phase = phase_name(format->phase);
 
-	names->text.size = 0;
-	text_put_printable(&names->text, name, strlen(name));
-	names->json.size = 0;
-	buffer_put_string(&names->json, ",\"event\":");
-	text_put_json(&names->json, name, strlen(name));
-	if (phase) {
-		buffer_printf(&names->text, " %s", phase);
-		buffer_printf(&names->json, ",\"phase\":\"%s\"", phase);
+	snippet->size = 0;
+	if (style == STYLE_TEXT) {
+		text_put_printable(snippet, name, strlen(name));
+		if (phase)
+			buffer_printf(snippet, " %s", phase);
+	} else {
+		buffer_put_string(snippet, ",\"event\":");
+		text_put_json(snippet, name, strlen(name));
+		if (phase)
+			buffer_printf(snippet, ",\"phase\":\"%s\"", phase);
+		if (format->phase == PHASE_ASYNC_BEGIN || format->phase == PHASE_ASYNC_END)
+			buffer_put_string(snippet, ",\"async\":true");
+		buffer_put_string(snippet, ",\"fields\":");
 	}
-	if (format->phase == PHASE_ASYNC_BEGIN || format->phase == PHASE_ASYNC_END)
-		buffer_put_string(&names->json, ",\"async\":true");
+	snippet_seal(snippet);
 }
 
-static void prepare(struct prepared_format *prepared, const struct event_format *format)
-{
-	prepare_event_name(&prepared->event, format, format->name);
-	prepared->field_count = format->field_count;
-	prepared->fields = xcalloc(format->field_count + 1, sizeof(*prepared->fields));
-	for (u32 i = 0; i < format->field_count; i++) {
-		const char *name = format->fields[i].name;
-		struct names *names = &prepared->fields[i];
-
-		buffer_put_char(&names->text, ' ');
-		text_put_printable(&names->text, name, strlen(name));
-		buffer_put_char(&names->text, '=');
-		if (i)
-			buffer_put_char(&names->json, ',');
-		text_put_json(&names->json, name, strlen(name));
-		buffer_put_char(&names->json, ':');
-	}
-}
-
-static const struct prepared_format *prepared_for(struct renderer *renderer,
-						  const struct event *event)
+static void prepare(struct renderer *renderer, const struct event *event, enum style style)
 {
 	struct prepared_format *prepared;
 
 	while (renderer->formats.count <= event->format_index)
 		array_append(&renderer->formats);
 	prepared = &renderer->formats.items[event->format_index];
-	if (unlikely(!prepared->fields))
-		prepare(prepared, event->format);
-	return prepared;
+	make_name(&prepared->name[style], event->format, event->format->name, style);
+	field_plan_init(&prepared->plan[style], renderer->stream, event->format, style);
 }
 
-static const struct names *names_of(struct renderer *renderer, const struct event *event)
+static __always_inline const struct prepared_format *
+prepared_for(struct renderer *renderer, const struct event *event, enum style style)
 {
-	if (likely(!(event->format->flags & FORMAT_NAMED_BY_ADDRESS)))
-		return &prepared_for(renderer, event)->event;
-	prepare_event_name(&renderer->scratch, event->format, event_name(renderer->stream, event));
-	return &renderer->scratch;
-}
-
-static void put_prepared(struct buffer *out, const struct buffer *name)
-{
-	buffer_put(out, name->bytes, name->size);
-}
-
-void render_fields_text(struct renderer *renderer, struct buffer *out, const struct event *event)
-{
-	const struct prepared_format *prepared = prepared_for(renderer, event);
-	u32 tail = event->format->fixed_size;
-
-	for (u32 i = 0; i < prepared->field_count; i++) {
-		const struct field_format *field = &event->format->fields[i];
-		struct value value = payload_next_value(field, event->payload, event->size, &tail);
-
-		event_show_value(renderer->stream, event, field, &value);
-		put_prepared(out, &prepared->fields[i].text);
-		render_value_text(out, renderer->stream, event->task, field, &value);
-	}
+	if (unlikely(event->format_index >= renderer->formats.count ||
+		     !renderer->formats.items[event->format_index].name[style].bytes))
+		prepare(renderer, event, style);
+	return &renderer->formats.items[event->format_index];
 }
 
 void render_fields_json(struct renderer *renderer, struct buffer *out, const struct event *event)
 {
-	const struct prepared_format *prepared = prepared_for(renderer, event);
-	struct buffer *cut = &renderer->cut_fields;
-	u32 tail = event->format->fixed_size;
+	field_plan_render(&prepared_for(renderer, event, STYLE_JSON)->plan[STYLE_JSON], STYLE_JSON,
+			  renderer, out, event);
+}
 
-	cut->size = 0;
-	buffer_put_char(out, '{');
-	for (u32 i = 0; i < prepared->field_count; i++) {
-		const struct field_format *field = &event->format->fields[i];
-		struct value value = payload_next_value(field, event->payload, event->size, &tail);
+static __always_inline void put_name_and_fields(struct renderer *renderer, struct buffer *out,
+						const struct event *event, enum style style)
+{
+	const struct prepared_format *prepared = prepared_for(renderer, event, style);
+	const struct buffer *name = &prepared->name[style];
 
-		event_show_value(renderer->stream, event, field, &value);
-		put_prepared(out, &prepared->fields[i].json);
-		render_value_json(out, field, &value);
-		if (unlikely(value.cut)) {
-			buffer_put_string(cut, cut->size ? "," : "");
-			text_put_json(cut, field->name, strlen(field->name));
-		}
+	if (unlikely(event->format->flags & FORMAT_NAMED_BY_ADDRESS)) {
+		make_name(&renderer->scratch, event->format, event_name(renderer->stream, event),
+			  style);
+		name = &renderer->scratch;
 	}
-	buffer_put_char(out, '}');
+	snippet_put(out, name);
+	field_plan_render(&prepared->plan[style], style, renderer, out, event);
+}
+
+static __always_inline void put_kept_task(struct renderer *renderer, struct buffer *out,
+					  const struct event *event, enum style style,
+					  void (*make)(struct buffer *out, const struct task *task))
+{
+	const struct task *task = event->task;
+	/* The idle tasks have one id. */
+	u32 slot = (task->raw_tid ?: ~(u32)event->cpu) % TASK_SNIPPETS;
+	struct task_snippet *kept = &renderer->tasks[style][slot];
+
+	if (unlikely(kept->tid != task->tid || kept->pid != task->pid || !kept->text.size ||
+		     memcmp(kept->comm, task->comm, sizeof(kept->comm)))) {
+		kept->tid = task->tid;
+		kept->pid = task->pid;
+		memcpy(kept->comm, task->comm, sizeof(kept->comm));
+		kept->text.size = 0;
+		make(&kept->text, task);
+		snippet_seal(&kept->text);
+	}
+	snippet_put(out, &kept->text);
 }
 
 /* An application's gap is about one process, or one thread of it. */
@@ -176,36 +138,29 @@ static struct task task_of_gap(struct stream *stream, const struct gap *gap)
 	return task;
 }
 
-static void put_digits(char *to, u32 value, int count)
+static void put_time_and_cpu(struct renderer *renderer, struct buffer *out,
+			     const struct event *event)
 {
-	for (; count--; value /= 10)
-		to[count] = (char)('0' + value % 10);
-}
-
-static void put_time_and_cpu(struct buffer *out, const struct event *event)
-{
-	u32 fraction = event->time % NSEC_PER_SEC;
+	u64 tenths = event->time / EIGHT_DIGITS;
 	char *to;
 
-	text_put_unsigned(out, event->time / NSEC_PER_SEC);
-	to = buffer_room(out, 12);
-	to[0] = '.';
-	/* In three pieces, so that the divisions do not wait for each other. */
-	put_digits(to + 1, fraction / 1000000, 3);
-	put_digits(to + 4, fraction / 1000 % 1000, 3);
-	put_digits(to + 7, fraction % 1000, 3);
-	to[10] = ' ';
-	to[11] = '[';
-	out->size += 12;
-	if (event->cpu == NO_CPU) {
-		buffer_put_string(out, "---");
-	} else if (event->cpu < 1000) {
-		put_digits(buffer_room(out, 3), event->cpu, 3);
-		out->size += 3;
-	} else {
-		text_put_unsigned(out, event->cpu);
+	if (unlikely(tenths != renderer->tenths || !renderer->time.size)) {
+		renderer->tenths = tenths;
+		renderer->time.size = 0;
+		buffer_printf(&renderer->time, "%llu.%llu", tenths / 10, tenths % 10);
+		snippet_seal(&renderer->time);
 	}
-	buffer_put_string(out, "] ");
+	to = snippet_copy(buffer_room(out, SNIPPET_STRIDE), &renderer->time);
+	to = digits_put_padded(to, event->time % EIGHT_DIGITS, 8);
+	to = mempcpy(to, " [", 2);
+	if (unlikely(event->cpu == NO_CPU))
+		to = mempcpy(to, "---", 3);
+	else if (likely(event->cpu < 10))
+		to = digits_store(to, (u64)event->cpu << 56, 3);
+	else
+		to = digits_put_padded(to, event->cpu, event->cpu < 1000 ? 3 : 4);
+	to = mempcpy(to, "] ", 2);
+	out->size = to - out->bytes;
 }
 
 static void put_task(struct buffer *out, const struct task *task, s32 id)
@@ -222,21 +177,29 @@ static void put_task(struct buffer *out, const struct task *task, s32 id)
 	buffer_put_char(out, ']');
 }
 
-static void put_task_column(struct stream *stream, struct buffer *out, const struct event *event)
+static void end_task_column(struct buffer *out, size_t start)
+{
+	memset(buffer_room(out, TASK_WIDTH), ' ', TASK_WIDTH);
+	out->size = max_u64(out->size + 1, start + TASK_WIDTH);
+}
+
+static void put_task_column(struct buffer *out, const struct task *task)
 {
 	size_t start = out->size;
 
-	if (event->gap) {
-		struct task task = task_of_gap(stream, event->gap);
+	put_task(out, task, task->tid);
+	end_task_column(out, start);
+}
 
-		buffer_put_string(out, "*** GAP *** ");
-		if (event->gap->source == SOURCE_USER)
-			put_task(out, &task, event->gap->tid ? task.tid : task.pid);
-	} else {
-		put_task(out, event->task, event->task->tid);
-	}
-	memset(buffer_room(out, TASK_WIDTH), ' ', TASK_WIDTH);
-	out->size = max_u64(out->size + 1, start + TASK_WIDTH);
+static void put_gap_column(struct stream *stream, struct buffer *out, const struct gap *gap)
+{
+	struct task task = task_of_gap(stream, gap);
+	size_t start = out->size;
+
+	buffer_put_string(out, "*** GAP *** ");
+	if (gap->source == SOURCE_USER)
+		put_task(out, &task, gap->tid ? task.tid : task.pid);
+	end_task_column(out, start);
 }
 
 static const struct {
@@ -268,10 +231,12 @@ static void put_context_text(struct stream *stream, struct buffer *out, const st
 
 void render_event_text(struct renderer *renderer, struct buffer *out, const struct event *event)
 {
-	put_time_and_cpu(out, event);
-	put_task_column(renderer->stream, out, event);
-	put_prepared(out, &names_of(renderer, event)->text);
-	render_fields_text(renderer, out, event);
+	put_time_and_cpu(renderer, out, event);
+	if (unlikely(event->gap))
+		put_gap_column(renderer->stream, out, event->gap);
+	else
+		put_kept_task(renderer, out, event, STYLE_TEXT, put_task_column);
+	put_name_and_fields(renderer, out, event, STYLE_TEXT);
 	if (event->flags & EVENT_LATE)
 		buffer_put_string(out, " (late)");
 	if (event->flags & EVENT_CLOCK_UNTRUSTED)
@@ -346,13 +311,13 @@ void render_event_json(struct renderer *renderer, struct buffer *out, const stru
 		put_task_json(out, &task);
 		buffer_printf(out, ",\"from\":%llu,\"to\":%llu", event->gap->from, event->gap->to);
 	} else {
-		put_task_json(out, event->task);
+		put_kept_task(renderer, out, event, STYLE_JSON, put_task_json);
 	}
-	buffer_put_string(out, source == SOURCE_USER ? ",\"source\":\"user\"" :
-						       ",\"source\":\"kernel\"");
-	put_prepared(out, &names_of(renderer, event)->json);
-	buffer_put_string(out, ",\"fields\":");
-	render_fields_json(renderer, out, event);
+	if (source == SOURCE_USER)
+		buffer_put_string(out, ",\"source\":\"user\"");
+	else
+		buffer_put_string(out, ",\"source\":\"kernel\"");
+	put_name_and_fields(renderer, out, event, STYLE_JSON);
 	if (renderer->cut_fields.size)
 		buffer_printf(out, ",\"cut\":[%s]", buffer_string(&renderer->cut_fields));
 	if (event->flags & EVENT_LATE)

@@ -70,7 +70,7 @@ static bool load(struct stream *stream, struct run *run, struct agenda_entry *en
 	run->body = (u8 *)entry->data.body;
 	entry->data.body = NULL;
 	if (!run->body) {
-		run->body = xmalloc(header->body_size);
+		run->body = xmalloc(header->body_size + PAYLOAD_SLACK);
 		if (!input_fetch(run->origin.input, &entry->data, run->body))
 			return false;
 	}
@@ -81,7 +81,7 @@ static bool load(struct stream *stream, struct run *run, struct agenda_entry *en
 		return false;
 	if (records != run->body) {
 		free(run->body);
-		run->body = xmemdup(records, size);
+		run->body = body_copy(records, size);
 	}
 	run->size = size;
 	stream->open_bytes += size;

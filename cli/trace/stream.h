@@ -27,6 +27,9 @@ struct task {
 #define EVENT_LATE 0x1U /* committed behind a watermark: it comes out of order */
 #define EVENT_CLOCK_UNTRUSTED 0x2U
 
+/* So many bytes after an event's payload can be read, and mean nothing. */
+#define PAYLOAD_SLACK 8
+
 struct event {
 	u64 time;
 	const struct event_format *format;

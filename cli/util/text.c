@@ -1,28 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <stdio.h>
 
+#include "util/digits.h"
 #include "util/text.h"
 
 static const char hex_digits[] = "0123456789abcdef";
 
 void text_put_unsigned(struct buffer *out, u64 value)
 {
-	static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-				    "25262728293031323334353637383940414243444546474849"
-				    "50515253545556575859606162636465666768697071727374"
-				    "75767778798081828384858687888990919293949596979899";
-	/* Twice the longest number, so that the copy below can have a constant size. */
-	char digits[40] = {};
-	char *end = digits + 20, *at = end;
+	char *end = digits_put_decimal(buffer_room(out, DIGITS_ROOM), value);
 
-	for (; value >= 100; value /= 100) {
-		at -= 2;
-		memcpy(at, pairs + 2 * (value % 100), 2);
-	}
-	memcpy(at - 2, pairs + 2 * value, 2);
-	at -= value >= 10 ? 2 : 1;
-	memcpy(buffer_room(out, 20), at, 20);
-	out->size += end - at;
+	out->size = end - out->bytes;
 }
 
 void text_put_signed(struct buffer *out, s64 value)
@@ -34,14 +22,9 @@ void text_put_signed(struct buffer *out, s64 value)
 
 void text_put_hex(struct buffer *out, u64 value)
 {
-	int digits = (67 - __builtin_clzll(value | 1)) / 4;
-	char *to = buffer_room(out, 18);
+	char *end = digits_put_hex(buffer_room(out, DIGITS_ROOM), value);
 
-	to[0] = '0';
-	to[1] = 'x';
-	for (int i = digits + 1; i >= 2; i--, value >>= 4)
-		to[i] = hex_digits[value & 15];
-	out->size += 2 + digits;
+	out->size = end - out->bytes;
 }
 
 size_t utf8_decode(const char *text, size_t length, u32 *code)

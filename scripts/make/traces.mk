@@ -12,5 +12,5 @@ $(TRACE_MAKERS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/selftests/lib/synthet
 READ_EVENTS ?= 100000000
 
 .PHONY: bench-read
-bench-read: $(BUILD)/wisp $(TRACE_MAKERS) ## print and latency beside their peers, on READ_EVENTS
-	@scripts/bench/read --build $(BUILD) --events $(READ_EVENTS)
+bench-read: $(BUILD)/wisp $(TRACE_MAKERS) modules ## print, latency and file size, beside their peers
+	@scripts/bench/read --build $(BUILD) --kernel $(RELEASE) --events $(READ_EVENTS)
