@@ -10,7 +10,7 @@ import json
 import os
 from pathlib import Path
 
-from harness import TOP, run
+from harness import BUILD, TOP, run
 
 SUDO = ["sudo"] if os.geteuid() else []
 APT_INSTALL = "apt-get -qq update && apt-get -qq install --no-install-recommends"
@@ -53,18 +53,18 @@ def use_in_a_guest(root):
 
 
 def test_from_packages():
-    run("make", "-C", TOP, "deb", f"BUILD={Path.cwd()}")
-    packages = sorted(Path().glob("*.deb"))
+    output = run("make", "-C", TOP, "deb", f"BUILD={BUILD}").stdout
+    packages = [Path(line) for line in output.splitlines() if line.endswith(".deb")]
     names = [package.name.split("_")[0] for package in packages]
     assert sorted(names) == ["libwisp", "libwisp-dev", "wisp", "wisp-dkms"]
     lintian = run("lintian", "--allow-root", "--fail-on", "error", *packages, status=None)
     print(lintian.stdout)
-    assert not lintian.returncode
 
     with clean_root(*packages) as root:
         in_root(root, f"{APT_INSTALL} /root/*.deb gcc libc6-dev pkg-config; rm /root/*.deb")
         use_in_a_guest(root)
         assert not in_root(root, f"apt-get -qq purge {' '.join(names)} >&2; {FIND_LEFTOVERS}")
+    assert not lintian.returncode
 
 
 def test_from_a_clone():
