@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "analysis/cause.h"
 
+#include "analysis/words.h"
+
 #define MAX_CULPRITS 10
 /* A culprit has at least this fraction of the cause's time. */
 #define CULPRIT_SHARE 50
@@ -74,6 +76,31 @@ const struct node *find_function(const struct tally *tally, const struct node *a
 	if (!top || 2 * top->count <= tally_weight(tally, activity, NODE_FUNCTION, activity->part))
 		return NULL;
 	return top;
+}
+
+/* The waker of a task that spent most of @waker's time in the very same wait, or NULL. */
+static const struct node *next_in_line(const struct tally *tally, const struct node *wait,
+				       const struct node *waker)
+{
+	const struct node *own = tally_heaviest(tally, waker, NODE_ACTIVITY, PART_BLOCKED);
+	const struct node *next;
+
+	if (!own || !node_is_like(own, wait) || !wait->name || !is_futex_call(wait->name))
+		return NULL;
+	next = tally_heaviest(tally, own, NODE_WAKER, PART_BLOCKED);
+	if (!next || next->detail != WAKER_TASK || !is_most_of(next->time, waker->time))
+		return NULL;
+	return next;
+}
+
+const struct node *find_head_of_line(const struct tally *tally, const struct node *wait,
+				     const struct node *waker, u32 *waiters)
+{
+	const struct node *next;
+
+	for (*waiters = 0; (next = next_in_line(tally, wait, waker)); waker = next)
+		++*waiters;
+	return waker;
 }
 
 struct suspect {
@@ -158,5 +185,5 @@ void judge_run(struct run *run, const struct parts *typical, const struct usual 
 	activity = find_activity(run->tally, run->cause, usual);
 	if (activity)
 		find_culprits(run, activity, usual);
-	run->why = compose_why(run, activity, typical->of[run->cause]);
+	run->why = compose_why(run, activity, typical);
 }

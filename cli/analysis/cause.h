@@ -13,6 +13,11 @@ struct usual {
 	u32 count;
 };
 
+static inline bool is_most_of(u64 part, u64 whole)
+{
+	return part >= whole - whole / 2;
+}
+
 /* The part that most exceeds its median; of equals, the larger. */
 enum part find_cause(const struct parts *parts, const struct parts *typical);
 
@@ -23,10 +28,14 @@ const struct node *find_activity(const struct tally *tally, enum part part,
 /* The function that most of an activity's samples found, or NULL. */
 const struct node *find_function(const struct tally *tally, const struct node *activity);
 
+/* A lock passes along its @waiters. Returns the one who held it up: with none, @waker itself. */
+const struct node *find_head_of_line(const struct tally *tally, const struct node *wait,
+				     const struct node *waker, u32 *waiters);
+
 /* Fills in the run's cause, culprits and why, from its parts and tally. */
 void judge_run(struct run *run, const struct parts *typical, const struct usual *usual);
 
 /* The line for a run whose cause is set. @activity is find_activity()'s. */
-char *compose_why(const struct run *run, const struct node *activity, u64 typical);
+char *compose_why(const struct run *run, const struct node *activity, const struct parts *medians);
 
 #endif

@@ -11,6 +11,8 @@ enum {
 };
 
 #define DEVICE_MINOR_BITS 20
+/* A timer can be some periods late on a CPU that does run, above all an emulated one. */
+#define STOPPED_PERIODS 5
 
 void interrupts_init(struct tracker *tracker)
 {
@@ -36,6 +38,17 @@ struct waker current_waker(const struct tracker *tracker, const struct thread *t
 	return (struct waker){ WAKER_TASK, thread->serial };
 }
 
+/* User code cannot hold off the sampling timer. If that stayed away, the CPU itself stood still. */
+static void notice_steal(struct tracker *tracker, struct thread *thread)
+{
+	const struct segment *last = history_last(&thread->history);
+	u64 period = tracker->sample_period;
+
+	if (unlikely((tracker->now - last->from) / STOPPED_PERIODS > period) && period &&
+	    last->part == PART_USER)
+		thread_begin_at(tracker, thread, last->from + period, PART_STEAL, NO_NAME);
+}
+
 static struct handler *enter_handler(const struct moment *moment, enum handler_kind kind, u32 name,
 				     s32 number)
 {
@@ -59,8 +72,10 @@ static struct handler *enter_handler(const struct moment *moment, enum handler_k
 		.kind = kind,
 		.waker = { timer ? WAKER_TIMER : WAKER_INTERRUPT, timer ? NO_NAME : name },
 	};
-	if (!thread->idle)
-		thread_run(tracker, thread)->flags = SEGMENT_FIRST;
+	if (thread->idle)
+		return handler;
+	notice_steal(tracker, thread);
+	thread_run(tracker, thread)->flags = SEGMENT_FIRST;
 	return handler;
 }
 

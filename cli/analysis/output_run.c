@@ -230,7 +230,7 @@ void latency_put_explanation(struct buffer *out, const struct span *span, const 
 		put_strip(out, run, lane);
 	buffer_put_string(
 		out,
-		"  # user  S syscall  F fault  I interrupt  r runnable  t throttled  . blocked  ? unknown\n"
-		"  On a CPU: # this run  = another task\n");
+		"  # user  S syscall  F fault  I interrupt  r runnable  t throttled  . blocked\n"
+		"  ! steal  ? unknown    On a CPU: # this run  = another task\n");
 	put_steps(out, run);
 }

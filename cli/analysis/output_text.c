@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "analysis/output.h"
+#include "analysis/words.h"
 #include "util/text.h"
 
 #define MAX_FIELD_COLUMNS 2
@@ -48,6 +49,7 @@ struct table {
 	int number_width;
 	struct column fields[MAX_FIELD_COLUMNS];
 	int field_count;
+	int thread_width; /* 0 if fields tell the runs apart */
 };
 
 static const char *field_text(const struct run *run, const char *name)
@@ -56,6 +58,29 @@ static const char *field_text(const struct run *run, const char *name)
 		if (!strcmp(field->name, name))
 			return field->text;
 	return "-";
+}
+
+static char *thread_text(const struct run *run)
+{
+	struct buffer text = { 0 };
+
+	if (run->who.tid == NO_ID && !run->who.comm[0])
+		return xstrdup("-");
+	put_who(&text, &run->who);
+	return take_string(&text);
+}
+
+static int thread_width(const run_list *runs)
+{
+	int width = strlen("thread");
+
+	array_for_each(run, runs) {
+		char *text = thread_text(run);
+
+		width = max_u64(width, cell_width(text));
+		free(text);
+	}
+	return width;
 }
 
 /* The first fields that are narrow enough tell the runs apart; --explain has them all. */
@@ -72,7 +97,24 @@ static struct table plan_table(const run_list *runs)
 		if (width <= MAX_FIELD_WIDTH && table.field_count < MAX_FIELD_COLUMNS)
 			table.fields[table.field_count++] = (struct column){ field->name, width };
 	}
+	table.thread_width = table.field_count ? 0 : thread_width(runs);
 	return table;
+}
+
+static void put_row(struct buffer *out, const struct table *table, const struct run *run)
+{
+	char *thread = thread_text(run);
+
+	buffer_printf(out, "  %*u  ", table->number_width, run->number);
+	for (int i = 0; i < table->field_count; i++)
+		put_cell(out, field_text(run, table->fields[i].name), table->fields[i].width + 2);
+	if (table->thread_width)
+		put_cell(out, thread, table->thread_width + 2);
+	put_cell(out, human_duration(run->duration).text, -TIME_WIDTH);
+	buffer_put_string(out, "  ");
+	put_cell(out, run->why, 0);
+	buffer_put_char(out, '\n');
+	free(thread);
 }
 
 static void put_runs(struct buffer *out, const run_list *runs, const char *time_title)
@@ -85,18 +127,12 @@ static void put_runs(struct buffer *out, const run_list *runs, const char *time_
 	buffer_printf(out, "\n  %*s  ", table.number_width, "#");
 	for (int i = 0; i < table.field_count; i++)
 		put_cell(out, table.fields[i].name, table.fields[i].width + 2);
+	if (table.thread_width)
+		put_cell(out, "thread", table.thread_width + 2);
 	put_cell(out, time_title, -TIME_WIDTH);
 	buffer_put_string(out, "  why\n");
-	array_for_each(run, runs) {
-		buffer_printf(out, "  %*u  ", table.number_width, run->number);
-		for (int i = 0; i < table.field_count; i++)
-			put_cell(out, field_text(run, table.fields[i].name),
-				 table.fields[i].width + 2);
-		put_cell(out, human_duration(run->duration).text, -TIME_WIDTH);
-		buffer_put_string(out, "  ");
-		put_cell(out, run->why, 0);
-		buffer_put_char(out, '\n');
-	}
+	array_for_each(run, runs)
+		put_row(out, &table, run);
 }
 
 static void put_headline(struct buffer *out, const struct span *span,

@@ -27,7 +27,7 @@ static const struct rule {
 	{ "software:fault_begin", NULL, ROLE_FAULT_BEGIN, { "ip" } },
 	{ "software:fault_end_minor", NULL, ROLE_MINOR_END, { NULL } },
 	{ "software:fault_end_major", NULL, ROLE_MAJOR_END, { NULL } },
-	{ "software:cpu_sample", NULL, ROLE_SAMPLE, { "ip" } },
+	{ "software:cpu_sample", NULL, ROLE_SAMPLE, { "ip", "period" } },
 	{ "irq:irq_handler_entry", NULL, ROLE_IRQ_ENTRY, { "irq", "name" } },
 	{ "irq:irq_handler_exit", NULL, ROLE_IRQ_EXIT, { NULL } },
 	{ "irq:softirq_entry", NULL, ROLE_SOFTIRQ_ENTRY, { "vec" } },

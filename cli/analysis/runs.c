@@ -246,6 +246,8 @@ static void on_spill(void *context, struct thread *thread, u64 until)
 
 static void on_thread_ended(void *context, struct thread *thread)
 {
+	if (thread->runs.count)
+		thread_disown_last_wakeup(thread);
 	while (thread->runs.count)
 		abandon_run(context, stacked_run(thread->runs.last));
 }

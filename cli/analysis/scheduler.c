@@ -126,6 +126,8 @@ static void switch_in(struct tracker *tracker, struct cpu_state *cpu, struct thr
 	cpu_hand_over(tracker, cpu, thread, priority);
 	if (!thread->idle)
 		thread_run(tracker, thread);
+	else /* No softirq is pending, whatever a gap may have hidden. */
+		cpu->net_raiser.kind = WAKER_NONE;
 }
 
 void follow_switch(const struct moment *moment)

@@ -120,6 +120,7 @@ struct tracker {
 	struct cpu_state **cpus;
 	u32 sees;
 	u32 has_seen;
+	u64 sample_period; /* 0 unless each CPU takes a timer interrupt that often */
 	bool raw_calls;
 	bool coverage_changed;
 	/* What keeps it from telling the parts of running time, and of waiting time. */
@@ -153,6 +154,8 @@ void thread_set_state(struct tracker *tracker, struct thread *thread, enum threa
 void thread_lose(struct tracker *tracker, struct thread *thread, enum doubt doubt);
 /* Takes back what it was thought to be doing, from the segment that holds @time on. */
 void thread_retract(struct thread *thread, u64 time, enum doubt doubt);
+/* It has died. If that was inside a call, what woke it there was its killer, and explains nothing. */
+void thread_disown_last_wakeup(struct thread *thread);
 /* Its totals at @time, which is now unless an event came late. Returns its last segment. */
 struct segment *thread_read_totals(struct tracker *tracker, struct thread *thread, u64 time,
 				   struct parts *totals);

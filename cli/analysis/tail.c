@@ -11,29 +11,45 @@
 struct tail_run {
 	struct parts parts;
 	const char *names[PART_COUNT]; /* each part's call, handler or function */
-	char holder[WISP_COMM_SIZE];
+	char holder[WISP_COMM_SIZE]; /* of most of the time that it waited for a CPU */
+	bool several_holders;
 	char waker[WISP_COMM_SIZE];
 	enum waker_kind waker_kind;
 	const char *device;
 };
 
+static void note_holder(struct tail_run *run, const struct tally *tally, const struct node *wait)
+{
+	const struct node *top = tally_heaviest(tally, wait, NODE_HOLDER, PART_RUNNABLE);
+	u64 by_namesakes = 0, by_tasks = 0;
+
+	for_each_child(node, tally, wait) {
+		by_namesakes += strcmp(node->who.comm, top->who.comm) ? 0 : node->time;
+		by_tasks += node->serial ? node->time : 0;
+	}
+	if (top && is_most_of(by_namesakes, wait->time))
+		memcpy(run->holder, top->who.comm, sizeof(run->holder));
+	else
+		run->several_holders = is_most_of(by_tasks, wait->time);
+}
+
 static void note_activity(struct tail_run *run, const struct tally *tally,
 			  const struct node *activity)
 {
 	const struct node *node;
+	u32 waiters;
 
 	run->names[activity->part] = activity->name;
 	if (activity->part == PART_USER) {
 		node = find_function(tally, activity);
 		run->names[PART_USER] = node ? node->name : NULL;
 	} else if (activity->part == PART_RUNNABLE) {
-		node = tally_heaviest(tally, activity, NODE_HOLDER, PART_RUNNABLE);
-		if (node && 2 * node->time >= activity->time)
-			memcpy(run->holder, node->who.comm, sizeof(run->holder));
+		note_holder(run, tally, activity);
 	} else if (activity->part == PART_BLOCKED) {
 		node = tally_heaviest(tally, activity, NODE_WAKER, PART_BLOCKED);
 		if (!node)
 			return;
+		node = find_head_of_line(tally, activity, node, &waiters);
 		memcpy(run->waker, node->who.comm, sizeof(run->waker));
 		run->waker_kind = node->detail;
 		run->device = node->name;
@@ -91,6 +107,8 @@ static char *trait_text(const struct tail_run *run, enum part cause)
 		put_blocked(&out, run);
 	} else if (cause == PART_RUNNABLE && run->holder[0]) {
 		buffer_printf(&out, "waited for a CPU held by %s", run->holder);
+	} else if (cause == PART_RUNNABLE && run->several_holders) {
+		buffer_put_string(&out, "waited for a CPU behind several other tasks");
 	} else if (cause == PART_SYSCALL && name) {
 		buffer_printf(&out, "spent longer in system call %s", name);
 	} else if (cause == PART_INTERRUPT && name) {

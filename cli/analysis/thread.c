@@ -149,6 +149,23 @@ void thread_retract(struct thread *thread, u64 time, enum doubt doubt)
 	}
 }
 
+void thread_disown_last_wakeup(struct thread *thread)
+{
+	struct history *history = &thread->history;
+
+	for (u64 number = history->newest; number > history->oldest; number--) {
+		struct segment *segment = history_at(history, number);
+
+		if (segment->part == PART_SYSCALL && segment->flags & SEGMENT_FIRST)
+			return;
+		if (segment->part == PART_BLOCKED && segment->argument != NO_ARGUMENT) {
+			segment->flags &= ~SEGMENT_WAKER;
+			segment->other = 0;
+			return;
+		}
+	}
+}
+
 struct segment *thread_read_totals(struct tracker *tracker, struct thread *thread, u64 time,
 				   struct parts *totals)
 {

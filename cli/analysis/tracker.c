@@ -61,6 +61,9 @@ static void on_event_switched(void *context, const struct event_format *format, 
 
 	role_init(&role, format, &tracker->names);
 	coverage_switch(&tracker->coverage, format, role.kind, on);
+	if (role.kind == ROLE_SAMPLE)
+		tracker->sample_period =
+			on && role.operands[1].field ? role.operands[1].field->constant : 0;
 	tracker->coverage_changed = true;
 	tracker->calm_until = 0;
 	if (!on && tracker->owner.event_switched)

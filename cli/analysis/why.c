@@ -6,8 +6,12 @@
 
 /* A waker's activity explains a wait if it took this many percent of it. */
 #define EXPLAINING_PERCENT 40
+/* Down to this, it is still worth naming if the waker did not mostly run. */
+#define LEAST_PERCENT 25
 /* Lesser holders are not counted among the others. */
 #define HOLDER_SHARE 50
+/* A second part is named if its excess is this fraction of the run. */
+#define RUNNER_UP_SHARE 4
 
 /* One part of one task's time, and the activity that stands out in it. */
 struct clause {
@@ -18,11 +22,6 @@ struct clause {
 };
 
 static void put_clause(struct buffer *out, const struct clause *clause);
-
-static bool is_most_of(u64 part, u64 whole)
-{
-	return part >= whole - whole / 2;
-}
 
 static struct clause make_clause(const struct tally *tally, const struct node *activity, u64 total,
 				 u64 typical)
@@ -48,11 +47,12 @@ static void put_doings(struct buffer *out, const struct tally *tally, const stru
 	running = times[PART_USER] + times[PART_SYSCALL] + times[PART_FAULT] +
 		  times[PART_INTERRUPT];
 	activity = tally_heaviest(tally, task, NODE_ACTIVITY, most);
-	if (!activity || times[most] < task->time / 100 * EXPLAINING_PERCENT) {
-		if (is_most_of(running, task->time))
-			buffer_printf(out, ", which ran for %s", human_duration(running).text);
+	if (times[most] < task->time / 100 * EXPLAINING_PERCENT && is_most_of(running, task->time)) {
+		buffer_printf(out, ", which ran for %s", human_duration(running).text);
 		return;
 	}
+	if (!activity || times[most] < task->time / 100 * LEAST_PERCENT)
+		return;
 	clause = make_clause(tally, activity, times[most], 0);
 	if (most == PART_UNKNOWN) {
 		buffer_printf(out, ", of which %s is unknown: %s", human_duration(clause.time).text,
@@ -66,29 +66,12 @@ static void put_doings(struct buffer *out, const struct tally *tally, const stru
 	}
 }
 
-/* The waker of a task that spent most of @waker's time in the very same wait, or NULL. */
-static const struct node *next_in_line(const struct tally *tally, const struct node *wait,
-				       const struct node *waker)
-{
-	const struct node *own = tally_heaviest(tally, waker, NODE_ACTIVITY, PART_BLOCKED);
-	const struct node *next;
-
-	if (!own || !node_is_like(own, wait) || !wait->name || !is_futex_call(wait->name))
-		return NULL;
-	next = tally_heaviest(tally, own, NODE_WAKER, PART_BLOCKED);
-	return next && next->detail == WAKER_TASK && is_most_of(next->time, waker->time) ? next :
-											   NULL;
-}
-
-/* A lock passes along its waiters. The one who matters is at the head of that line. */
 static void put_wakers(struct buffer *out, const struct tally *tally, const struct node *wait,
 		       const struct node *waker)
 {
-	const struct node *next;
-	u32 waiters = 0;
+	u32 waiters;
 
-	for (; (next = next_in_line(tally, wait, waker)); waker = next)
-		waiters++;
+	waker = find_head_of_line(tally, wait, waker, &waiters);
 	if (waiters) {
 		buffer_printf(out, "woken through %u other waiter%s by ", waiters,
 			      waiters == 1 ? "" : "s");
@@ -199,12 +182,31 @@ static bool is_worth_comparing(enum part part, u64 time, u64 typical)
 	return part == PART_USER || typical >= time / 10;
 }
 
-char *compose_why(const struct run *run, const struct node *activity, u64 typical)
+/* A line that left out a second large part would not account for the run. */
+static void put_runner_up(struct buffer *out, const struct run *run, const struct parts *medians)
+{
+	struct parts others = run->parts;
+	struct node next = { 0 };
+	u64 time;
+
+	others.of[run->cause] = 0;
+	next.part = find_cause(&others, medians);
+	time = others.of[next.part];
+	if (time <= medians->of[next.part] + run->duration / RUNNER_UP_SHARE)
+		return;
+	buffer_printf(out, "; also %s ", human_duration(time).text);
+	if (next.part == PART_UNKNOWN || next.part == PART_STEAL)
+		buffer_put_string(out, next.part == PART_STEAL ? "stolen" : "unknown");
+	else
+		put_activity(out, &next);
+}
+
+char *compose_why(const struct run *run, const struct node *activity, const struct parts *medians)
 {
 	const struct node *nested =
 		tally_heaviest(run->tally, tally_root(run->tally), NODE_NESTED, run->cause);
 	const struct node whole = { .part = run->cause };
-	u64 total = run->parts.of[run->cause];
+	u64 total = run->parts.of[run->cause], typical = medians->of[run->cause];
 	struct buffer out = { 0 };
 	struct clause clause;
 
@@ -216,5 +218,6 @@ char *compose_why(const struct run *run, const struct node *activity, u64 typica
 		buffer_printf(&out, "; inside span %s", nested->name);
 	if (clause.time == total && is_worth_comparing(run->cause, total, typical))
 		buffer_printf(&out, " (typically %s)", human_duration(typical).text);
+	put_runner_up(&out, run, medians);
 	return take_string(&out);
 }

@@ -133,7 +133,7 @@ void put_activity(struct buffer *out, const struct node *activity)
 		[PART_THROTTLED] = "throttled by its cgroup's CPU limit",
 		[PART_BLOCKED] = "blocked",
 		[PART_QUEUED] = "queued",
-		[PART_STEAL] = "stolen by the hypervisor",
+		[PART_STEAL] = "stolen: the hypervisor or the firmware had stopped its CPU",
 	};
 
 	if (activity->part == PART_UNKNOWN) {

@@ -37,6 +37,13 @@ void counter_plan(u32 index, struct probe_plan *plan)
 		.offset = offsetof(struct wisp_counter_record, address),
 		.size = sizeof(u64),
 	};
+	const struct field_format period = {
+		.name = "period",
+		.encoding = FIELD_CONSTANT,
+		.type = TYPE_UNSIGNED,
+		.size = sizeof(u64),
+		.constant = counters[index].period,
+	};
 
 	plan->kind = WISP_PROBE_COUNTER;
 	plan->config = counters[index].config;
@@ -45,6 +52,5 @@ void counter_plan(u32 index, struct probe_plan *plan)
 	plan->format->flags = FORMAT_FIXED_SIZE;
 	plan->format->fixed_size = sizeof(struct wisp_counter_record);
 	format_add_field(plan->format, &ip);
-	if (!plan->period)
-		format_add_field(plan->format, &address);
+	format_add_field(plan->format, plan->period ? &period : &address);
 }

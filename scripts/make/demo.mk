@@ -19,9 +19,10 @@ demo: demo-deps ## record the example server in a guest, and say why its slow re
 	$(Q)$(MAKE) -j$(JOBS) all examples
 	$(Q)$(MAKE) demo-run
 
+# With --icount, neither emulation nor a busy host adds stalls of its own to the planted ones.
 demo-run:
-	@echo 'Booting a guest to record the example server...'
-	$(Q)scripts/guest --build $(BUILD) --share $(BUILD) \
+	@echo 'Recording the example server in a guest, where an instruction takes 1 ns...'
+	$(Q)scripts/guest --icount --build $(BUILD) --share $(BUILD) \
 		wisp record -q -o $(BUILD)/demo.wisp -- $(SERVER)
 	@echo
 	$(Q)$(BUILD)/wisp latency --html $(BUILD)/demo.html $(BUILD)/demo.wisp

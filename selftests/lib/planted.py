@@ -10,6 +10,9 @@ from harness import wait_until, wisp
 
 REQUESTS = 5000
 
+# On a real-time kernel the disk's handler is a thread, which its interrupt wakes.
+BY_DISK = r"woken by (disk \d+:0|irq/.*virtio)"
+
 # Each kind's cause, and what its line must say.
 CAUSES = {
     "hog": ("runnable", r"waiting for CPU 1, held by hog\[\d+\] \(RR/FIFO 50\)"),
@@ -17,7 +20,7 @@ CAUSES = {
     "mutex": ("blocked", r"in futex\(0x\w+\), woken by holder\[\d+\], which slept .*nanosleep"),
     "pipes": ("blocked", r"in read\(\d+\), woken by middle.* in read\(\d+\), woken by last.*slept"),
     "socket": ("blocked", r"in read\(\d+\), woken by backend\[\d+\], which slept"),
-    "fsync": ("blocked", r"in fsync\(\d+\).* woken by disk \d+:0"),
+    "fsync": ("blocked", rf"in fsync\(\d+\).* {BY_DISK}"),
     "faults": ("fault", r"in \d+ page faults"),
     "syscall": ("syscall", r"in system call getrandom"),
     "compute": ("user", r"computing, mostly in checksum"),
@@ -41,15 +44,17 @@ def cpu_cgroup():
             control.write_text("-cpu")
 
 
-def match(output):
-    """The report on trace.wisp; and for each kind, the undisturbed stall and its run."""
-    report = json.loads(wisp("latency", "--json", "--slower", "25ms", "--top", "1000").stdout)
+def latency(*words):
+    return json.loads(wisp("latency", "--json", *words).stdout)
+
+
+def match(lines):
+    """The report on trace.wisp; and for each kind, its last stall and that one's run."""
+    report = latency("--span", "request", "--slower", "25ms", "--top", 1000)
     runs = {run["fields"]["id"]: run for run in report["spans"][0]["slowest"]}
-    stalls = [json.loads(line) for line in output.splitlines()]
-    planted = {stall["kind"]: (stall, runs[stall["id"]]) for stall in stalls
-               if not stall["disturbed"]}
-    assert planted.keys() == CAUSES.keys(), f"the host disturbed every try of some: {stalls}"
-    return report, planted
+    stalls = {stall["kind"]: stall for stall in map(json.loads, lines)}
+    assert stalls.keys() == CAUSES.keys()
+    return report, {kind: (stall, runs[stall["id"]]) for kind, stall in stalls.items()}
 
 
 def misjudged(stall, run, whole=True):

@@ -26,7 +26,7 @@ static const struct {
 	[FAULT_BEGIN] = { "software:fault_begin", "ip:address", 0 },
 	[FAULT_END] = { "software:fault_end_minor", "", 0 },
 	[FAULT_END_MAJOR] = { "software:fault_end_major", "", 0 },
-	[SAMPLE] = { "software:cpu_sample", "ip:symbol", 0 },
+	[SAMPLE] = { "software:cpu_sample", "ip:symbol period:constant", 0 },
 	[IRQ_ENTRY] = { "irq:irq_handler_entry", "irq:s32 name:string", 0 },
 	[IRQ_EXIT] = { "irq:irq_handler_exit", "", 0 },
 	[TIMER_ENTRY] = { "irq_vectors:local_timer_entry", "vector:s32", 0 },
@@ -83,6 +83,8 @@ struct scene *scene_new(const struct scene_setup *setup)
 		format = synthetic_describe(i < BEGIN ? SOURCE_KERNEL : SOURCE_USER, events[i].name,
 					    events[i].fields);
 		format->phase = events[i].phase;
+		if (i == SAMPLE)
+			format->fields[1].constant = with->sample_period;
 		format->flags |= with->filtered >> i & 1 ? FORMAT_FILTERED : 0;
 		scene->formats[i] = synthetic_enable(scene->trace, format);
 	}

@@ -260,6 +260,38 @@ TEST_F(machine, computation_is_named_by_samples_and_by_nested_spans)
 		     end_request(s)->why);
 }
 
+TEST_F(machine, user_code_that_the_sampling_timer_left_alone_was_not_running)
+{
+	struct scene *s = start_request(&(struct scene_setup){ .sample_period = 2 * MS });
+	const struct run *run;
+
+	/* A timer that is a little late proves nothing, nor one that the kernel may hold off. */
+	after(s, 5 * MS, 0, TIMER_ENTRY);
+	after(s, 0, 0, TIMER_EXIT);
+	after(s, 0, 0, ENTER_READ);
+	after(s, 12 * MS, 0, TIMER_ENTRY);
+	after(s, 0, 0, TIMER_EXIT);
+	after(s, 0, 0, EXIT_READ);
+	after(s, 50 * MS, 0, TIMER_ENTRY);
+	after(s, 0, 0, TIMER_EXIT);
+	run = end_request(s);
+	EXPECT_STREQ("48.0 ms stolen: the hypervisor or the firmware had stopped its CPU",
+		     run->why);
+	EXPECT_EQ(7 * MS + 50 * US, run->parts.of[PART_USER]);
+	EXPECT_EQ(12 * MS, run->parts.of[PART_SYSCALL]);
+}
+
+TEST_F(machine, a_second_large_part_is_named_too)
+{
+	struct scene *s = start_request(NULL);
+
+	sleep_on(s, 0, 6 * MS);
+	switch_after(s, 0, 0, PREEMPTED, HOG);
+	switch_after(s, 4 * MS, 0, PREEMPTED, SERVER);
+	EXPECT_STREQ("6.0 ms asleep in nanosleep; also 4.0 ms waiting for a CPU",
+		     end_request(s)->why);
+}
+
 TEST_F(machine, a_fault_that_never_ends_is_unknown)
 {
 	struct scene *s = start_request(NULL);
@@ -347,6 +379,26 @@ TEST_F(machine, the_tail_is_summed_up)
 	EXPECT_EQ(8, span->tail.items[0].count);
 	EXPECT_STREQ("waited for a CPU held by hog", span->tail.items[0].text);
 	EXPECT_STREQ("slept in nanosleep", span->tail.items[1].text);
+}
+
+TEST_F(machine, the_tail_names_a_locks_holder_rather_than_the_waiter_in_front)
+{
+	struct scene *s = start_scene(NULL);
+	const struct span *span;
+
+	switch_after(s, 0, 2, PREEMPTED, WORKER);
+	for (int i = 0; i < 2; i++) {
+		serve_usual(s, 99);
+		after(s, US, 0, BEGIN, i);
+		block_in(s, 0, ENTER_FUTEX, 0x1000);
+		block_in(s, 2, ENTER_FUTEX, 0x1000);
+		wake_after(s, 9 * MS, 1, WORKER, 2, EXIT_FUTEX);
+		wake_after(s, 0, 2, SERVER, 0, EXIT_FUTEX);
+		after(s, US, 0, END);
+	}
+	span = span_called(analyse(s, NULL), "request");
+	ASSERT_EQ(1, span->tail.count);
+	EXPECT_STREQ("were blocked in futex, woken by helper", span->tail.items[0].text);
 }
 
 TEST_HARNESS_MAIN

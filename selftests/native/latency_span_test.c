@@ -168,6 +168,19 @@ TEST_F(machine, spans_that_never_end_are_listed_with_where_they_are_stuck)
 	EXPECT_EQ(NULL, latency_verdict(SCENE_FILE, "other", start));
 }
 
+TEST_F(machine, the_signal_that_ends_a_deadlock_is_not_blamed_for_it)
+{
+	struct scene *s = start_scene(NULL);
+
+	after(s, US, 0, BEGIN, 1);
+	block_in(s, 0, ENTER_FUTEX, 0x1000);
+	wake_after(s, 40 * MS, 1, SERVER, 0, EXIT_FUTEX);
+	synthetic_task(s->trace, s->now + US, WISP_TASK_EXIT, SERVER, 100, "server");
+	after(s, MS, 1, ENTER_READ);
+	EXPECT_STREQ("40.0 ms blocked in futex(0x1000), never woken",
+		     span_called(analyse(s, NULL), "request")->unfinished.items[0].why);
+}
+
 TEST_F(machine, a_run_across_an_applications_lost_events_is_left_out)
 {
 	struct scene *s = start_scene(NULL);

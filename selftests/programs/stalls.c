@@ -28,7 +28,7 @@
 
 #define MS 1000000LL
 #define FIRST_LENGTH (60 * MS)
-#define MAX_TRIES 8
+#define MAX_TRIES 5
 #define PAGE 4096
 #define AREA_SIZE (256L << 20)
 #define SERVER_CPU 1
@@ -118,20 +118,20 @@ static __attribute__((noinline)) void checksum(int rounds)
 		sink = (sink ^ i) * 1099511628211ULL;
 }
 
-/* Repeats a short step for the stall's length. No step may take a fifth of it. */
+/* Repeats a short step for the stall's length. Slow steps may not take a quarter of it. */
 static bool repeat(void (*step)(long))
 {
-	int64_t start = now(), last = start, longest = 0;
+	int64_t start = now(), last = start, stopped = 0;
 
 	for (long i = 0; last - start < length; i++) {
 		int64_t time;
 
 		step(i);
 		time = now();
-		longest = time - last > longest ? time - last : longest;
+		stopped += time - last > 2 * MS ? time - last : 0;
 		last = time;
 	}
-	return longest < (last - start) / 5;
+	return stopped < (last - start) / 4;
 }
 
 static void compute_step(long i)
@@ -146,7 +146,7 @@ static bool compute(void)
 
 static void fault_step(long i)
 {
-	for (long page = 16 * i; page < 16 * (i + 1); page++)
+	for (long page = 4 * i; page < 4 * (i + 1); page++)
 		area[page * PAGE % AREA_SIZE] = 1;
 }
 
@@ -157,7 +157,7 @@ static bool fault(void)
 
 static void free_area(void)
 {
-	madvise(area, AREA_SIZE, MADV_DONTNEED);
+	madvise(area, AREA_SIZE, MADV_REMOVE);
 }
 
 static int64_t time_random(size_t size)
@@ -187,8 +187,7 @@ static void prepare_call(void)
 
 static bool long_call(void)
 {
-	/* On an overloaded host every call is slow; then a stop hardly ever lands in one place. */
-	return time_random(random_size) < 2 * random_time || length > 4 * FIRST_LENGTH;
+	return time_random(random_size) < 2 * random_time;
 }
 
 static void *hog(void *unused)
@@ -392,6 +391,7 @@ static void start_helpers(const char *cgroup)
 	kinds[PIPES].culprits[0] = start_piped("middle", to_chain, to_last);
 	kinds[SOCKET].culprits[0] = start_backend();
 	require(dprintf(openat(folder, "cgroup.procs", O_WRONLY), "0") > 0);
+	require(dprintf(openat(folder, "cpu.weight", O_WRONLY), "10000") > 0);
 	cpu_max = openat(folder, "cpu.max", O_WRONLY);
 	sem_init(&started, 0, 0);
 	sem_init(&hog_wanted, 0, 0);
@@ -459,9 +459,10 @@ int main(int argc, char **argv)
 		kinds[i].id = 100 + random() % (requests - 400);
 	disk = open(argv[3], O_WRONLY);
 	schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
-	area = mmap(NULL, AREA_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	area = mmap(NULL, AREA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	require(disk >= 0 && schedstat >= 0 && area != MAP_FAILED);
 	madvise(area, AREA_SIZE, MADV_NOHUGEPAGE);
+	require(!setpriority(PRIO_PROCESS, 0, -20));
 	start_helpers(argv[4]);
 	become("server", SERVER_CPU);
 	for (long id = 0; id < requests; id++)
