@@ -33,9 +33,10 @@ static int check_cpus(const char *option, const struct cpu_list *cpus)
 
 int check_options(const struct record_options *options)
 {
-	return check_cpus("-C", &options->cpus)				      ?:
-		       check_cpus("--recorder-cpus", &options->recorder_cpus) ?:
-										check_pids(options);
+	int err = check_cpus("-C", &options->cpus);
+
+	err = err ?: check_cpus("--recorder-cpus", &options->recorder_cpus);
+	return err ?: check_pids(options);
 }
 
 static void leave_out(struct cpu_list *cpus, const char *list)

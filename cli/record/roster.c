@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "events/filter.h"
 #include "record/roster.h"
+#include "record/wishes.h"
 #include "util/log.h"
 #include "util/map.h"
 
@@ -12,13 +13,6 @@ struct active_event {
 	bool dynamic;
 };
 
-/* A request, kept for the events of modules that are loaded later. */
-struct wish {
-	char *events;
-	char *filter;
-	bool on;
-};
-
 struct roster {
 	struct module *module;
 	struct format_table *formats;
@@ -28,111 +22,83 @@ struct roster {
 	const struct record_clock *clock;
 	probe_plans plans;
 	ARRAY(struct active_event) active;
-	ARRAY(struct wish) wishes;
+	wish_list wishes;
 	size_t applied_wishes;
 	bool module_loaded;
 };
 
 struct roster *roster_new(struct module *module, struct format_table *formats)
 {
-	struct roster *set = xcalloc(1, sizeof(*set));
+	struct roster *roster = xcalloc(1, sizeof(*roster));
 	u32 count;
 	const struct compiled_probe *probes = module_probes(module, &count);
 
-	set->module = module;
-	set->formats = formats;
-	set->catalog = catalog_open(probes, count);
-	if (set->catalog)
-		return set;
-	free(set);
+	roster->module = module;
+	roster->formats = formats;
+	roster->catalog = catalog_open(probes, count);
+	if (roster->catalog)
+		return roster;
+	free(roster);
 	return NULL;
 }
 
-static void drop_wishes(struct roster *set, size_t from)
+static void drop_plans(struct roster *roster)
 {
-	while (set->wishes.count > from) {
-		struct wish *wish = &set->wishes.items[--set->wishes.count];
-
-		free(wish->events);
-		free(wish->filter);
-	}
+	probe_plans_free(&roster->plans);
+	roster->plans = (probe_plans){};
+	wishes_truncate(&roster->wishes, roster->applied_wishes);
 }
 
-static void drop_plans(struct roster *set)
+void roster_free(struct roster *roster)
 {
-	probe_plans_free(&set->plans);
-	set->plans = (probe_plans){};
-	drop_wishes(set, set->applied_wishes);
-}
-
-void roster_free(struct roster *set)
-{
-	if (!set)
+	if (!roster)
 		return;
-	array_for_each(event, &set->active) {
+	array_for_each(event, &roster->active) {
 		if (event->dynamic)
-			kernel_source_disable(set->source, event->format->id, true);
+			kernel_source_disable(roster->source, event->format->id, true);
 		array_free(&event->probes);
 	}
-	array_free(&set->active);
-	drop_plans(set);
-	drop_wishes(set, 0);
-	array_free(&set->wishes);
-	catalog_close(set->catalog);
-	free(set);
+	array_free(&roster->active);
+	drop_plans(roster);
+	wishes_truncate(&roster->wishes, 0);
+	array_free(&roster->wishes);
+	catalog_close(roster->catalog);
+	free(roster);
 }
 
-/* Keeps each item of the list apart. Commas between parentheses belong to a capture. */
-static void add_wishes(struct roster *set, const char *events, const char *filter, bool on)
+int roster_plan(struct roster *roster, const char *events, const char *filter)
 {
-	const char *start = events;
-	int depth = 0;
-
-	for (const char *at = events;; at++) {
-		depth += (*at == '(') - (*at == ')');
-		if (*at && (*at != ',' || depth))
-			continue;
-		*array_append(&set->wishes) = (struct wish){ xstrndup(start, at - start),
-							     filter ? xstrdup(filter) : NULL, on };
-		if (!*at)
-			return;
-		start = at + 1;
-	}
-}
-
-int roster_plan(struct roster *set, const char *events, const char *filter)
-{
-	int err = catalog_plan_events(set->catalog, events, filter, &set->plans);
+	int err = catalog_plan_events(roster->catalog, events, filter, &roster->plans);
 
 	if (err)
-		drop_plans(set);
+		drop_plans(roster);
 	else
-		add_wishes(set, events, filter, true);
+		wishes_add(&roster->wishes, events, filter);
 	return err;
 }
 
-int roster_plan_function(struct roster *set, const char *function)
+int roster_plan_function(struct roster *roster, const char *function)
 {
-	return catalog_plan_function(set->catalog, function, &set->plans);
+	return catalog_plan_function(roster->catalog, function, &roster->plans);
 }
 
-bool roster_has_planned(const struct roster *set, const char *events)
+bool roster_has_planned(const struct roster *roster, const char *events)
 {
-	array_for_each(plan, &set->plans) {
+	array_for_each(plan, &roster->plans) {
 		if (event_list_matches(events, plan->format->name))
 			return true;
 	}
 	return false;
 }
 
-static int plan_silently(struct roster *set, const char *events, const char *filter,
+static int plan_silently(struct roster *roster, const char *events, const char *filter,
 			 probe_plans *plans)
 {
 	struct buffer complaints = {};
 	int err;
 
 	log_capture(&complaints);
-	err = catalog_plan_events(set->catalog, events, filter, plans);
+	err = catalog_plan_events(roster->catalog, events, filter, plans);
 	log_capture(NULL);
 	buffer_free(&complaints);
 	return err;
@@ -144,19 +110,19 @@ static bool is_probe(const char *events)
 	return strstr(events, "kprobe:") || strstr(events, "kretprobe:");
 }
 
-bool roster_can_plan(struct roster *set, const char *events)
+bool roster_can_plan(struct roster *roster, const char *events)
 {
 	probe_plans plans = {};
 	bool known = is_probe(events) || strchr(events, '(') ||
-		     !plan_silently(set, events, NULL, &plans);
+		     !plan_silently(roster, events, NULL, &plans);
 
 	probe_plans_free(&plans);
 	return known;
 }
 
-int roster_check_filter(const struct roster *set, const char *events, const char *filter)
+int roster_check_filter(const struct roster *roster, const char *events, const char *filter)
 {
-	array_for_each(plan, &set->plans) {
+	array_for_each(plan, &roster->plans) {
 		struct payload_filter *compiled;
 
 		if (!event_list_matches(events, plan->format->name))
@@ -175,9 +141,9 @@ static u64 hash_program(const struct wisp_program *program)
 	       hash_bytes(program->strings, program->strings_size);
 }
 
-static struct active_event *find_probe(const struct roster *set, u64 identity)
+static struct active_event *find_probe(const struct roster *roster, u64 identity)
 {
-	array_for_each(event, &set->active) {
+	array_for_each(event, &roster->active) {
 		array_for_each(probe, &event->probes) {
 			if (*probe == identity)
 				return event;
@@ -186,75 +152,75 @@ static struct active_event *find_probe(const struct roster *set, u64 identity)
 	return NULL;
 }
 
-static struct active_event *find_id(const struct roster *set, u16 id)
+static struct active_event *find_id(const struct roster *roster, u16 id)
 {
-	array_for_each(event, &set->active) {
+	array_for_each(event, &roster->active) {
 		if (event->format->id == id)
 			return event;
 	}
 	return NULL;
 }
 
-static void announce(struct roster *set, const struct active_event *event, bool on)
+static void announce(struct roster *roster, const struct active_event *event, bool on)
 {
-	if (set->store)
-		store_put_switch(set->store, (struct event_switch){ record_clock_now(set->clock),
+	if (roster->store)
+		store_put_switch(roster->store, (struct event_switch){ record_clock_now(roster->clock),
 								    event->format->id, on });
 }
 
-static void forget(struct roster *set, struct active_event *event)
+static void forget(struct roster *roster, struct active_event *event)
 {
-	struct active_event *end = set->active.items + --set->active.count;
+	struct active_event *end = roster->active.items + --roster->active.count;
 
-	announce(set, event, false);
+	announce(roster, event, false);
 	array_free(&event->probes);
 	memmove(event, event + 1, (end - event) * sizeof(*event));
 }
 
-static void switch_off(struct roster *set, struct active_event *event)
+static void switch_off(struct roster *roster, struct active_event *event)
 {
 	u16 id = event->format->id;
 	bool wait = event->dynamic;
 
-	forget(set, event);
-	kernel_source_disable(set->source, id, wait);
+	forget(roster, event);
+	kernel_source_disable(roster->source, id, wait);
 }
 
 /* An event that is on already takes the new filter, unless a glob or a set brought it along. */
-static bool make_way(struct roster *set, const struct probe_plan *plan)
+static bool make_way(struct roster *roster, const struct probe_plan *plan)
 {
-	struct active_event *event = find_probe(set, plan->identity);
+	struct active_event *event = find_probe(roster, plan->identity);
 
 	if (!event)
 		return true;
 	if (event->filter == hash_program(&plan->filter) ||
 	    (plan->optional && !plan->filter.insn_count))
 		return false;
-	switch_off(set, event);
+	switch_off(roster, event);
 	return true;
 }
 
 /* Takes the plan's format. Returns the reason for a failure. */
-static const char *switch_on(struct roster *set, struct probe_plan *plan)
+static const char *switch_on(struct roster *roster, struct probe_plan *plan)
 {
 	struct probe_plan request = *plan;
 	const struct event_format *format;
 	struct active_event *event;
 
-	if (!make_way(set, plan))
+	if (!make_way(roster, plan))
 		return NULL;
-	format = format_table_add(set->formats, plan->format);
+	format = format_table_add(roster->formats, plan->format);
 	plan->format = NULL;
 	if (!format)
 		return "the recording has no event ids left";
 	request.format = (struct event_format *)format;
-	if (kernel_source_enable(set->source, &request, format->id))
-		return module_error(set->module);
-	event = find_id(set, format->id);
+	if (kernel_source_enable(roster->source, &request, format->id))
+		return module_error(roster->module);
+	event = find_id(roster, format->id);
 	if (!event) {
-		event = array_append(&set->active);
+		event = array_append(&roster->active);
 		event->format = format;
-		announce(set, event, true);
+		announce(roster, event, true);
 	}
 	event->filter = hash_program(&plan->filter);
 	event->dynamic |= plan->dynamic;
@@ -268,21 +234,21 @@ static int rank(const struct probe_plan *plan)
 	return plan->kind == WISP_PROBE_COMPILED ? 0 : 1;
 }
 
-static int switch_on_all(struct roster *set)
+static int switch_on_all(struct roster *roster)
 {
 	struct buffer skipped = {};
 	u32 skipped_count = 0;
 	int err = 0;
 
 	for (int turn = 0; turn < 2; turn++) {
-		array_for_each(plan, &set->plans) {
+		array_for_each(plan, &roster->plans) {
 			const char *reason;
 			char *name;
 
 			if (err || rank(plan) != turn)
 				continue;
 			name = xstrdup(plan->format->name);
-			reason = switch_on(set, plan);
+			reason = switch_on(roster, plan);
 			if (reason && !plan->optional) {
 				log_error("cannot record %s: %s", name, reason);
 				err = -EIO;
@@ -294,105 +260,86 @@ static int switch_on_all(struct roster *set)
 		}
 	}
 	if (skipped_count && !err)
-		log_warning("skipped %u of %zu events:%s", skipped_count, set->plans.count,
+		log_warning("skipped %u of %zu events:%s", skipped_count, roster->plans.count,
 			    buffer_string(&skipped));
 	buffer_free(&skipped);
 	return err;
 }
 
-int roster_apply(struct roster *set, struct kernel_source *source)
+int roster_apply(struct roster *roster, struct kernel_source *source)
 {
-	size_t before = set->active.count;
+	size_t before = roster->active.count;
 	int err;
 
-	set->source = source;
-	err = switch_on_all(set);
-	if (!err && set->plans.count && !set->active.count) {
+	roster->source = source;
+	err = switch_on_all(roster);
+	if (!err && roster->plans.count && !roster->active.count) {
 		log_error("none of those events can be recorded; 'wisp list' shows others");
 		err = -EIO;
 	}
-	while (err && set->active.count > before)
-		switch_off(set, &set->active.items[set->active.count - 1]);
+	while (err && roster->active.count > before)
+		switch_off(roster, &roster->active.items[roster->active.count - 1]);
 	if (!err)
-		set->applied_wishes = set->wishes.count;
-	drop_plans(set);
+		roster->applied_wishes = roster->wishes.count;
+	drop_plans(roster);
 	return err;
 }
 
-void roster_announce(struct roster *set, struct store *store,
+void roster_announce(struct roster *roster, struct store *store,
 			const struct record_clock *clock)
 {
 	ARRAY(struct event_switch) switches = {};
 	u64 now = record_clock_now(clock);
 
-	set->store = store;
-	set->clock = clock;
-	array_for_each(event, &set->active)
+	roster->store = store;
+	roster->clock = clock;
+	array_for_each(event, &roster->active)
 		*array_append(&switches) = (struct event_switch){ now, event->format->id, true };
 	store->put(store, parcel_of_switches(switches.items, switches.count));
 	array_free(&switches);
 }
 
-int roster_disable(struct roster *set, const char *events)
+int roster_disable(struct roster *roster, const char *events)
 {
-	size_t before = set->active.count;
+	size_t before = roster->active.count;
 
 	for (size_t i = before; i--;) {
-		struct active_event *event = &set->active.items[i];
+		struct active_event *event = &roster->active.items[i];
 
 		if (event_list_matches(events, event->format->name))
-			switch_off(set, event);
+			switch_off(roster, event);
 	}
-	if (set->active.count == before) {
+	if (roster->active.count == before) {
 		log_error(
 			"no kernel event that is on matches '%s'; 'wisp status NAME' lists them, and -u is for an application's",
 			events);
 		return -EINVAL;
 	}
-	/* A wish that is taken back word for word need not be kept. */
-	for (size_t i = set->wishes.count; i--;) {
-		struct wish *wish = &set->wishes.items[i];
-
-		if (strcmp(wish->events, events))
-			continue;
-		free(wish->events);
-		free(wish->filter);
-		memmove(wish, wish + 1, (--set->wishes.count - i) * sizeof(*wish));
-	}
-	add_wishes(set, events, NULL, false);
-	set->applied_wishes = set->wishes.count;
+	wishes_take_back(&roster->wishes, events);
+	roster->applied_wishes = roster->wishes.count;
 	return 0;
 }
 
-static bool is_taken_back(const struct roster *set, const struct wish *wish, const char *name)
-{
-	while (++wish < set->wishes.items + set->wishes.count) {
-		if (event_list_matches(wish->events, name))
-			return true;
-	}
-	return false;
-}
-
-static void renew_wish(struct roster *set, const struct wish *wish)
+static void renew_wish(struct roster *roster, const struct wish *wish)
 {
 	probe_plans plans = {};
 
 	if (!wish->on || is_probe(wish->events))
 		return;
-	plan_silently(set, wish->events, wish->filter, &plans);
+	plan_silently(roster, wish->events, wish->filter, &plans);
 	array_for_each(plan, &plans) {
-		if (!find_probe(set, plan->identity) &&
-		    !is_taken_back(set, wish, plan->format->name))
-			switch_on(set, plan);
+		if (!find_probe(roster, plan->identity) &&
+		    !wishes_overrule(&roster->wishes, wish, plan->format->name))
+			switch_on(roster, plan);
 	}
 	probe_plans_free(&plans);
 }
 
 static void note_module(void *context, const char *name)
 {
-	struct roster *set = context;
+	struct roster *roster = context;
 
-	set->module_loaded = true;
+	roster->module_loaded = true;
 }
 
 static void note_event_gone(void *context, u16 id)
@@ -403,30 +350,30 @@ static void note_event_gone(void *context, u16 id)
 		forget(context, event);
 }
 
-void roster_read_news(struct roster *set)
+void roster_read_news(struct roster *roster)
 {
-	kernel_source_read_news(set->source,
-				&(struct kernel_news){ set, note_module, note_event_gone });
-	if (!set->module_loaded)
+	kernel_source_read_news(roster->source,
+				&(struct kernel_news){ roster, note_module, note_event_gone });
+	if (!roster->module_loaded)
 		return;
-	set->module_loaded = false;
-	set->store->put(set->store, parcel_new(PARCEL_MODULE_LOADED));
-	catalog_refresh(set->catalog);
-	array_for_each(wish, &set->wishes)
-		renew_wish(set, wish);
+	roster->module_loaded = false;
+	roster->store->put(roster->store, parcel_new(PARCEL_MODULE_LOADED));
+	catalog_refresh(roster->catalog);
+	array_for_each(wish, &roster->wishes)
+		renew_wish(roster, wish);
 }
 
-u32 roster_count(const struct roster *set)
+u32 roster_count(const struct roster *roster)
 {
-	return set->active.count;
+	return roster->active.count;
 }
 
-void roster_list(const struct roster *set, struct buffer *out)
+void roster_list(const struct roster *roster, struct buffer *out)
 {
 	const char *last = "";
 
 	/* A function's two ends, and a system call's two ABIs, have one name. */
-	array_for_each(event, &set->active) {
+	array_for_each(event, &roster->active) {
 		if (strcmp(last, event->format->name))
 			buffer_printf(out, "%s\n", event->format->name);
 		last = event->format->name;

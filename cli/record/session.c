@@ -65,7 +65,7 @@ static void do_what_is_due(struct session *session, struct agenda *agenda)
 	if (now >= agenda->tick)
 		agenda->tick += (now - agenda->tick) / period * period + period;
 	totals = session->store->totals(session->store);
-	/* It would be mixed up with what a command or a reader prints. */
+	/* It would be mixed up with what a reader prints. */
 	if (!session->destination.is_stream)
 		summary_show_progress(session->options, &totals, now - session->start_time);
 	if (session->control)

@@ -50,7 +50,6 @@ int session_run(const struct record_options *options, struct control *control);
 
 /* setup.c: returns 0 with the recording begun, or an error after saying why. */
 int session_set_up(struct session *session);
-int session_enable_user(struct session *session, const char *patterns, const char *filter);
 
 /* requests.c: serves the client that waits at the control socket. */
 void session_serve(struct session *session);

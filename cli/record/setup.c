@@ -163,7 +163,7 @@ static int open_kernel(struct session *session, const pid_t *pids, u32 pid_count
 	return session->kernel ? roster_apply(session->roster, session->kernel) : -EIO;
 }
 
-int session_enable_user(struct session *session, const char *patterns, const char *filter)
+static int enable_user_list(struct session *session, const char *patterns, const char *filter)
 {
 	char *copy = xstrdup(patterns), *rest = copy, *pattern;
 	int err = 0;
@@ -188,7 +188,7 @@ static int enable_user_events(struct session *session)
 	}
 	array_for_each(request, &options->requests) {
 		if (!err && request->kind == REQUEST_USER)
-			err = session_enable_user(session, request->text, request->filter);
+			err = enable_user_list(session, request->text, request->filter);
 	}
 	return err;
 }
@@ -306,11 +306,12 @@ static int start_sources(struct session *session)
 
 static int prepare(struct session *session)
 {
+	int err = check_options(session->options);
+
 	session->formats = format_table_new();
-	return check_options(session->options)		?:
-		       place_recorder(session->options) ?:
-		       signals_install()		?:
-		       record_clock_init(&session->clock, session->options->clock);
+	err = err ?: place_recorder(session->options);
+	err = err ?: signals_install();
+	return err ?: record_clock_init(&session->clock, session->options->clock);
 }
 
 int session_set_up(struct session *session)

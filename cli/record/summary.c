@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <termios.h>
 #include <unistd.h>
 
 #include "record/summary.h"
 #include "util/log.h"
 #include "util/text.h"
 
+#define PROGRESS_DELAY (NSEC_PER_SEC / 2)
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
 
 void put_shell_word(struct buffer *out, const char *word)
@@ -45,11 +47,24 @@ void summary_put_totals(struct buffer *out, const struct record_options *options
 	buffer_printf(out, ", %s", human_size(totals->size).text);
 }
 
+/* Not while a shell, an editor or another job has the terminal: progress erases its line. */
+static bool terminal_is_ours(void)
+{
+	pid_t owner = tcgetpgrp(STDERR_FILENO);
+	struct termios modes;
+
+	return (owner < 0 || owner == getpgrp()) && !tcgetattr(STDERR_FILENO, &modes) &&
+	       (modes.c_lflag & ICANON);
+}
+
 void summary_show_progress(const struct record_options *options, const struct store_totals *totals,
 			   u64 elapsed)
 {
 	struct buffer line = {};
 
+	/* A brief command gets its output through undisturbed. */
+	if ((options->command && elapsed < PROGRESS_DELAY) || !terminal_is_ours())
+		return;
 	summary_put_totals(&line, options, totals);
 	log_progress("recording for %llu s: %s", elapsed / NSEC_PER_SEC, buffer_string(&line));
 	buffer_free(&line);

@@ -8,7 +8,7 @@
 /* Appends @word, quoted if a shell would need that. */
 void put_shell_word(struct buffer *out, const char *word);
 
-/* "1,234 events, none lost, 1.5 MiB" */
+/* "1,234 events, 0 lost, 1.5 MiB" */
 void summary_put_totals(struct buffer *out, const struct record_options *options,
 			const struct store_totals *totals);
 

@@ -3,7 +3,7 @@
 # kernels: 6.12
 
 from harness import cases
-from recording import check_causes, check_flat_memory, check_sigkill, check_slow_requests
+from recording import check_causes, check_sigkill, check_slow_requests
 
 
 def test_twenty_stalls_among_a_million_requests():
@@ -13,8 +13,3 @@ def test_twenty_stalls_among_a_million_requests():
 @cases((10,), (5, "-z"))
 def test_sigkill_at_random_moments(rounds, *options):
     check_sigkill(rounds, *options)
-
-
-@cases(("--overwrite",), ("--rotate", "4M", "--keep", 2))
-def test_a_million_tasks_leave_the_memory_flat(*options):
-    check_flat_memory(1_000_008, *options)

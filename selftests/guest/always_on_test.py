@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Recordings that are left running: triggers, wraps, rotation, a full disk and SIGKILL."""
 
+import json
 import os
 import shutil
+import time
 
-from harness import events, info, run, wisp
+from harness import WISP, background, events, info, run, wait_until, wisp
 from recording import (OUR_SEEKS, SEEK, WORKLOAD, check_causes, check_sigkill, check_slow_requests,
-                       numbered, started)
+                       numbered, recorder, started, steps)
 
 
 def test_planted_stalls_are_in_snapshots_with_their_cause():
@@ -38,6 +40,32 @@ def test_a_name_outlives_its_task_and_many_wraps():
     assert totals["overwritten"] and totals["events"] + totals["overwritten"] == 20_001
 
 
+def test_a_snapshot_of_busy_writers_lacks_nothing_in_the_stretch_that_it_names():
+    with started("busy", *OUR_SEEKS, "--overwrite", "-b", "64K", "--user-buffer-size", "64K",
+                 "-o", "end"), background(WORKLOAD, "seeks", 1, 10 ** 9, 200):
+        wait_until(lambda: wisp("snapshot", "busy") and info()["overwritten"] > 10_000, "wraps")
+    stretch, found = info()["snapshot"], events()
+    sides = [[event["fields"][key] for event in found
+              if event["event"] == name and stretch["from"] <= event["time"] <= stretch["to"]]
+             for name, key in ((SEEK, "offset"), ("tick", "n"))]
+    for numbers in sides:
+        assert numbers == list(range(numbers[0], numbers[-1] + 1))
+    # Each side is the other's witness that no end is missing.
+    assert abs(sides[0][0] - sides[1][0]) <= 1 and abs(sides[0][-1] - sides[1][-1]) <= 1
+
+
+def test_a_pipe_gives_both_sides_live_and_in_order():
+    with recorder(*OUR_SEEKS, "-o", "-") as process, steps() as step, \
+            background(WISP, "print", "--json", "-", stdin=process.stdout) as reader:
+        delays = []
+        for number in range(3):
+            written = [step(verb, number) for verb in ("seek", "red", "seek")][0][0]
+            names = [json.loads(reader.stdout.readline())["event"] for _ in range(3)]
+            delays.append(time.monotonic_ns() - written)
+            assert names == [SEEK, "color:red", SEEK]
+    assert min(delays) < 1e9, delays
+
+
 def test_rotation_keeps_each_event_once_with_its_task():
     wisp("record", *OUR_SEEKS, "--rotate", "32K", "--", WORKLOAD, "seeks", 2, 1500, 50)
     files = numbered()
@@ -63,4 +91,4 @@ def test_a_full_disk_is_named_and_leaves_a_trace():
 
 
 def test_sigkill_costs_at_most_a_second_and_frees_the_module():
-    check_sigkill(1, *OUR_SEEKS)
+    check_sigkill(1, *OUR_SEEKS, "-e", "kprobe:do_exit")

@@ -4,7 +4,7 @@
 import os
 import socket
 
-from harness import events, info, run, wait_until, wisp
+from harness import WISP, events, info, module_is_loaded, run, unload_module, wait_until, wisp
 from recording import OUR_SEEKS, SEEK, WORKLOAD, started, status, steps
 
 PACKET = "vsock:virtio_transport_alloc_pkt"
@@ -52,3 +52,24 @@ def test_follow_takes_the_command_from_its_exec_and_its_children_only():
 def test_a_mistyped_event_starts_nothing():
     result = wisp("record", "-e", "sched_swich", "--", "touch", "ran", status=2)
     assert "sched:sched_switch" in result.stderr and not os.listdir()
+
+
+def test_the_recorder_does_not_record_itself():
+    """It is seen to be scheduled, as that explains the waits of others; its calls are not."""
+    with started("own", "-e", "raw_syscalls/sys_enter, sched/sched_switch", "-b", "1MiB", "-z"):
+        pid = status("own")["pid"]
+    own = wisp("print", "--json", "-p", pid).stdout
+    assert "sched:sched_switch" in own and "sys_enter" not in own
+    assert info()["by_event"]["raw_syscalls:sys_enter"]
+
+
+def test_the_module_is_loaded_for_root_and_others_are_told_of_sudo():
+    def refusal():
+        return run("setpriv", "--reuid", 65534, WISP, "record", "-o", "/dev/null", status=1).stderr
+
+    unload_module()
+    assert "sudo" in refusal() and not module_is_loaded()
+    summary = wisp("record", "-e", "sched_switch", "-d", "0.05s").stderr
+    assert f"recorded {info()['events']:,} events, 0 lost" in summary
+    assert summary.endswith("wisp report sched\n")
+    assert "sudo" in refusal()

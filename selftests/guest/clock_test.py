@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Times stay those of CLOCK_MONOTONIC when that is slewed, or moved by a time namespace."""
+"""Times stay those of CLOCK_MONOTONIC after silences, a slew, and in a time namespace."""
 
 import ctypes
 import time
 
 from harness import WISP, cases, run
-from recording import OUR_SEEKS, WORKLOAD, check_times, started, steps
+from recording import OUR_SEEKS, WORKLOAD, check_silences, check_times, started, steps, windows_of
 
 ADJ_TICK = 0x4000
 
@@ -15,6 +15,11 @@ def set_tick(microseconds):
     timex = (ctypes.c_long * 26)(ADJ_TICK)
     timex[11] = microseconds
     assert ctypes.CDLL(None).adjtimex(timex) >= 0
+
+
+def test_silences_around_the_widths_of_the_time_fields():
+    """At 1 to 5 GHz, 24 bits of ticks are 17 to 3 ms. clock_trouble_long.py has 32 bits."""
+    check_silences([*range(1, 20), 40, 80], "counter")
 
 
 def test_a_slewed_clock():
@@ -34,6 +39,6 @@ def test_a_slewed_clock():
 def test_a_time_namespace_a_year_ahead(clock):
     result = run("unshare", "--time", "--fork", "--monotonic", 365 * 86400, WISP, "record", "--clock",
                  clock, *OUR_SEEKS, "--", WORKLOAD, "steps", input="seek 0 red 0\n")
-    windows = [tuple(map(int, line.split())) for line in result.stdout.splitlines()]
+    windows = windows_of(result)
     assert windows[0][0] > time.monotonic_ns() + 364 * 86400e9
     check_times(windows, clock)

@@ -3,13 +3,13 @@
 # guest: --append tsc=unstable --append isolcpus=1
 
 from harness import WISP, run, wisp
-from recording import OUR_SEEKS, WORKLOAD, check_times
+from recording import OUR_SEEKS, WORKLOAD, check_times, windows_of
 
 
 def test_the_monotonic_clock_is_used_and_that_is_said():
     result = wisp("record", *OUR_SEEKS, "--", WORKLOAD, "steps", input="seek 0 red 0\n")
     assert "using the monotonic clock" in result.stderr
-    check_times([tuple(map(int, line.split())) for line in result.stdout.splitlines()], "monotonic")
+    check_times(windows_of(result), "monotonic")
 
 
 def test_the_recorder_leaves_an_isolated_cpu_to_its_command():

@@ -122,29 +122,36 @@ def check_sigkill(rounds, *options):
         totals = info()
         assert not totals["complete"] and not totals["lost"]
         for name in SEEK, "tick":
-            last = json.loads(run("sh", "-c", f"{WISP} print --json | grep '\"{name}\"' | tail -1").stdout)
-            assert killed - last["time"] < 1e9, name
+            last = run("sh", "-c", f"{WISP} print --json -e {name} | tail -1").stdout
+            assert killed - json.loads(last)["time"] < 1e9, name
         wait_until(lambda: "wisp" not in Path("/sys/kernel/tracing/dynamic_events").read_text(),
                    "the dynamic events to go")
         unload_module()
         load_module()
 
 
-def check_flat_memory(tasks, *options):
-    """In a guest: the recorder is no larger after all the tasks than after a third of them."""
-    with started("soak", "-e", "syscalls:sys_enter_getppid", "-b", "256K", *options):
-        pid, sizes = status("soak")["pid"], []
-        for _ in range(9):
-            run(WORKLOAD, "tasks", tasks // 9)
-            sizes.append(int(proc_status(pid, "RssAnon")))
-    print(f"KiB after each ninth of {tasks} tasks:", sizes)
-    assert max(sizes[3:]) < max(sizes[:3]) * 1.2 + 1024
-    last = events((numbered() or ["trace.wisp"])[-1], name="syscalls:sys_enter_getppid")
-    assert all(event["comm"] == "workload" for event in last)
+def windows_of(result):
+    """The answers of a `workload steps` that has ended."""
+    return [tuple(map(int, line.split())) for line in result.stdout.splitlines()]
 
 
-def check_times(windows, clock):
+def affinities(pid):
+    """The name of each thread, with the CPUs that it may use."""
+    return sorted((proc_status(f"{pid}/task/{tid}", "Name"),
+                   proc_status(f"{pid}/task/{tid}", "Cpus_allowed_list"))
+                  for tid in os.listdir(f"/proc/{pid}/task"))
+
+
+def check_times(windows, clock, *files):
     """Each event lies between the times that its program read before and after it."""
-    assert info()["clock"] == clock
-    for event, (before, after) in zip(events(), windows, strict=True):
+    assert info(*files)["clock"] == clock
+    for event, (before, after) in zip(events(*files), windows, strict=True):
         assert before - 20_000 <= event["time"] <= after + 20_000, (before, event, after)
+
+
+def check_silences(milliseconds, clock):
+    """In a guest: an event of each side after each silence, all on one CPU."""
+    script = "".join(f"sleep {length} seek 0 red 0\n" for length in milliseconds)
+    result = wisp("record", "--clock", clock, *OUR_SEEKS, "--",
+                  "taskset", "-c", 0, WORKLOAD, "steps", input=script)
+    check_times([window for n, window in enumerate(windows_of(result)) if n % 3], clock)

@@ -94,7 +94,7 @@ def test_a_planted_control_folder_is_refused():
 
 def test_the_units_command_records_and_tells_the_service_manager():
     unit = dict(line.split("=", 1) for line in
-                (TOP / "scripts/systemd/wisp.service").read_text().splitlines()
+                (TOP / "scripts/install/wisp.service.in").read_text().splitlines()
                 if "=" in line and not line.startswith("#"))
     options = shlex.split(unit["Environment"])[0].split("=", 1)[1].split()
     words = [word.replace("%S/wisp", ".") for word in unit["ExecStart"].split()[1:-1]]

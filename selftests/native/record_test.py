@@ -10,6 +10,7 @@ import signal
 import stat
 import subprocess
 import time
+import tty
 from pathlib import Path
 
 from harness import WISP, Skip, background, cases, events, info, run, wait_until, wisp
@@ -98,6 +99,12 @@ def test_the_file_is_private_and_the_earlier_one_is_kept():
     assert Path("trace.wisp.old").read_text() == "earlier"
 
 
+def test_numbered_files_are_private_too():
+    record("-o", "rotated", "--rotate", "1M", "--", "true", umask=0)
+    record("-o", "fired", "--trigger", "tick", "--", WORKLOAD, "ticks", 1, 1, 0, umask=0)
+    assert [stat.S_IMODE(os.stat(name).st_mode) for name in ("rotated.1", "fired.1")] == [0o600] * 2
+
+
 def test_a_file_that_is_being_recorded_is_left_alone():
     with recorder("--no-kernel"):
         assert "another recording" in record("--", "true", status=125).stderr
@@ -162,6 +169,13 @@ def test_a_terminal_shows_progress_and_ctrl_c_reaches_the_command():
     assert info()["complete"]
 
 
+def test_progress_leaves_the_terminal_to_a_command_that_edits_lines():
+    outside, inside = pty.openpty()
+    tty.setcbreak(inside)
+    record("--", "sleep", 0.8, stderr=inside)
+    assert os.read(outside, 4096).startswith(b"wisp: recorded ")
+
+
 def test_the_duration_ends_the_command_too():
     start = time.monotonic()
     result = record("-d", "200ms", "--", "sh", "-c", "echo $$; exec sleep 100")
@@ -192,6 +206,11 @@ def test_compression_changes_only_the_size():
         record("-o", name, *options, "--", WORKLOAD, "ticks", 1, 10000, 0)
     assert [event["fields"]["n"] for event in events("packed")] == list(range(10000))
     assert os.path.getsize("packed") < os.path.getsize("plain") / 2
+
+
+def test_each_command_shows_examples():
+    for command in "record", "start", "enable", "disable", "snapshot", "stop", "status":
+        assert f"wisp {command}" in wisp(command, "--help").stdout.split("Examples:")[1]
 
 
 def test_a_pipe_is_read_live():

@@ -6,13 +6,15 @@
  *	seeks THREADS COUNT BURST	the same with lseek(-1, n, thread) for each event
  *	requests COUNT STALLS STALL_MS SLOW_MS
  *					"request" spans; prints "ID NANOSECONDS CAUSE" of slow ones
- *	tasks COUNT			threads that each make one getppid() and end
+ *	tasks COUNT			threads and processes that each make one getppid() and end
  *	steps				obeys lines on standard input, and answers each
  */
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 #include <wisp/wisp.h>
@@ -96,20 +98,25 @@ static void run_requests(void)
 	}
 }
 
-static void *live_briefly(void *unused)
+static int live_briefly(void *unused)
 {
 	getppid();
-	return NULL;
+	return 0;
 }
 
+/* They share this memory, as that is the quickest way to a million. Every eighth is a process. */
 static void run_tasks(void)
 {
-	for (long i = 0; i < arguments[0]; i++) {
-		pthread_t thread;
+	static _Alignas(16) char stack[1 << 16];
 
-		if (pthread_create(&thread, NULL, live_briefly, NULL))
+	for (long i = 0; i < arguments[0]; i++) {
+		int kind = i % 8 ? CLONE_THREAD | CLONE_SIGHAND : SIGCHLD;
+
+		if (clone(live_briefly, stack + sizeof(stack),
+			  kind | CLONE_VM | CLONE_VFORK | CLONE_FS | CLONE_FILES, NULL) < 0)
 			exit(1);
-		pthread_join(thread, NULL);
+		if (kind == SIGCHLD)
+			wait(NULL);
 	}
 }
 
