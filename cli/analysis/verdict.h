@@ -6,9 +6,10 @@
 #include "util/base.h"
 
 /*
- * Reads the trace at @path for the run of @span, ended or not, that began nearest to @start
- * (nanoseconds). Returns its duration and cause, to be freed, or NULL if there is no such run.
+ * Reads the trace at @path for the run of @span, ended or not, that began at about @start and
+ * took about @length or more (nanoseconds). Returns its duration and cause, to be freed, or NULL
+ * if there is no such run.
  */
-char *latency_verdict(const char *path, const char *span, u64 start);
+char *latency_verdict(const char *path, const char *span, u64 start, u64 length);
 
 #endif

@@ -9,6 +9,7 @@
 #define CLOCKSOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 #define PAIR_TRIES 8
 #define LEAST_PAIR_DISTANCE (2 * NSEC_PER_MSEC)
+#define GOOD_RATE_INTERVAL (100 * NSEC_PER_MSEC)
 /* adjtimex() can change the length of a second by a tenth either way: that is still a slew. */
 #define GREATEST_SLEW 0.25
 #define LEAST_STEP NSEC_PER_MSEC
@@ -153,6 +154,17 @@ static bool counter_stepped(const struct record_clock *clock, const struct clock
 	return __builtin_fabs(error) > GREATEST_SLEW * elapsed + LEAST_STEP;
 }
 
+/* The pair of a snapshot may come just after another, and must not spoil a good rate. */
+static void learn_rate(struct record_clock *clock, const struct clock_pair *pair, bool after_step)
+{
+	u64 interval = pair->monotonic - clock->last.monotonic;
+
+	if (!after_step && interval < min_u64(clock->rate_interval, GOOD_RATE_INTERVAL))
+		return;
+	clock->rate_interval = interval;
+	clock->ticks_per_ns = (double)(pair->raw - clock->last.raw) / (double)interval;
+}
+
 void record_clock_add_pair(struct record_clock *clock, struct clock_pair *pair, u64 suspended)
 {
 	bool slept = (s64)(suspended - clock->last_suspended) > (s64)LEAST_STEP;
@@ -168,8 +180,7 @@ void record_clock_add_pair(struct record_clock *clock, struct clock_pair *pair, 
 		    (!after_step && counter_stepped(clock, pair)))
 			pair->flags |= CLOCK_PAIR_STEPPED;
 		else
-			clock->ticks_per_ns = (double)(pair->raw - clock->last.raw) /
-					      (double)(pair->monotonic - clock->last.monotonic);
+			learn_rate(clock, pair, after_step);
 	}
 	clock->last = *pair;
 	clock->last_suspended = suspended;

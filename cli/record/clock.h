@@ -16,6 +16,7 @@ struct record_clock {
 	s64 namespace_offset; /* what this time namespace adds to CLOCK_MONOTONIC */
 	bool untrusted;
 	double ticks_per_ns; /* 0 until there have been two pairs */
+	u64 rate_interval; /* the nanoseconds that it was measured over */
 	struct clock_pair last;
 	u64 last_suspended;
 };

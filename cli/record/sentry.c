@@ -61,6 +61,7 @@ static struct cause describe(const struct sentry *sentry, const struct firing *f
 	buffer_put_string(&text, firing->format->name);
 	if (firing->trigger->threshold) {
 		cause.span = xstrdup(firing->format->name);
+		cause.length = length;
 		buffer_printf(&text, " %s %s", firing->open ? "has not ended after" : "took",
 			      human_duration(length).text);
 	} else {

@@ -55,8 +55,13 @@ static void judge(void *context, struct job *base)
 	/* --keep may have removed the file by now. */
 	log_capture(&complaints);
 	if (job->cause.span)
-		verdict = latency_verdict(job->path, job->cause.span, job->cause.start);
+		verdict = latency_verdict(job->path, job->cause.span, job->cause.start,
+					  job->cause.length);
 	log_capture(NULL);
+	if (job->cause.span && !verdict && !complaints.size)
+		log_warning("%s lacks the beginning of a slow %s, which was overwritten; "
+			    "raise --user-buffer-size, or -b for --function",
+			    job->path, job->cause.span);
 	tell(job, verdict);
 	buffer_free(&complaints);
 	free(verdict);

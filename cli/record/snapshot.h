@@ -9,6 +9,7 @@
 struct cause {
 	char *span; /* to look for in the file; NULL for an event */
 	u64 start; /* nanoseconds */
+	u64 length;
 	char *text; /* for when the file tells no more */
 };
 

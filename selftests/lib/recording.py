@@ -91,7 +91,8 @@ def check_slow_requests(count, stalls, stall_ms, slow_ms, *options):
         for span in json.loads(wisp("latency", "--json", "--top", 100, path).stdout)["spans"]:
             for slow in span["slowest"]:
                 found.setdefault(slow["fields"]["id"], slow)
-        assert f"{path}: request" in result.stderr
+        assert re.search(rf"{path}: request (open for )?[\d.]+ m?s: ", result.stderr), result.stderr
+    assert "warning" not in result.stderr, result.stderr
     planted = []
     for line in result.stdout.splitlines():
         number, length, cause = line.split()

@@ -51,7 +51,7 @@ def test_snapshot_says_what_it_covers():
 
 
 def test_every_slow_request_is_whole_in_a_snapshot():
-    check_slow_requests(100_000, 4, 30, 20, "--no-kernel", "--user-buffer-size", "1M")
+    check_slow_requests(40_000, 4, 30, 20, "--no-kernel")
 
 
 def test_no_slow_request_no_file():
@@ -79,6 +79,17 @@ def test_a_span_is_saved_before_its_beginning_is_overwritten():
             step("sleep", 10)
         stop(process)
     assert info("trace.wisp.1")["by_event"]["request"] == 1
+
+
+def test_a_span_that_is_gone_by_the_snapshot_is_not_mistaken_for_another():
+    with recorder("--no-kernel", "--trigger", "request > 20ms if id == 1", "--trigger-after", "1h",
+                  "--user-buffer-size", "64K") as process, steps() as step:
+        step.span(1, 30)
+        step("sleep", 300)
+        step("flood", 20_000)
+        step.span(2, 30)
+        messages = stop(process)
+    assert "trace.wisp.1: request took" in messages and "lacks the beginning" in messages
 
 
 def test_a_program_that_leaves_in_a_span_is_not_slow():

@@ -159,13 +159,14 @@ TEST_F(machine, spans_that_never_end_are_listed_with_where_they_are_stuck)
 	EXPECT_EQ(6, span_called(self->report, "request")->durations.count);
 	EXPECT_EQ(1, span_called(self->report, "request")->unfinished_count);
 
-	verdict = latency_verdict(SCENE_FILE, "request", start + 3 * US);
+	verdict = latency_verdict(SCENE_FILE, "request", start + 3 * US, 30 * MS);
 	EXPECT_STREQ("open for 40.0 ms: 40.0 ms blocked in futex(0x1000), never woken", verdict);
 	free(verdict);
-	verdict = latency_verdict(SCENE_FILE, "request", SCENE_START);
+	verdict = latency_verdict(SCENE_FILE, "request", SCENE_START, 50 * US);
 	EXPECT_STREQ("50 µs: 50 µs computing", verdict);
 	free(verdict);
-	EXPECT_EQ(NULL, latency_verdict(SCENE_FILE, "other", start));
+	EXPECT_EQ(NULL, latency_verdict(SCENE_FILE, "other", start, MS));
+	EXPECT_EQ(NULL, latency_verdict(SCENE_FILE, "request", start - 20 * MS, 5 * MS));
 }
 
 TEST_F(machine, the_signal_that_ends_a_deadlock_is_not_blamed_for_it)

@@ -49,6 +49,15 @@ TEST(a_jump_either_way_is_a_step_and_keeps_the_rate)
 	}
 }
 
+TEST(two_close_pairs_leave_the_rate_alone)
+{
+	struct record_clock clock = running_clock();
+	struct clock_pair pair = { clock.last.raw + 6060000, clock.last.monotonic + 2000000, 0 };
+
+	record_clock_add_pair(&clock, &pair, 0);
+	EXPECT_EQ(3000, record_clock_ticks(&clock, 1000));
+}
+
 TEST(a_short_suspend_is_a_step)
 {
 	struct record_clock clock = running_clock();
