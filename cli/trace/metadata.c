@@ -176,8 +176,9 @@ static void take_clock(struct stream *stream, struct wire *in)
 	if (!wire_copy(in, &body, sizeof(body)))
 		return;
 	pair = (struct clock_pair){ body.raw, body.monotonic, body.flags };
+	/* The two sides of such a pair still differ by the offset of a time namespace. */
 	if (stream->info.clock == TRACE_CLOCK_MONOTONIC)
-		pair = (struct clock_pair){ body.raw, body.raw, 0 };
+		pair.flags = 0;
 	effect = clock_map_add(&stream->clock, &pair);
 	if (effect == PAIR_NEW_EPOCH)
 		agenda_replace_all(stream);
