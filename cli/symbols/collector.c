@@ -22,11 +22,18 @@ struct waiting {
 	struct code_mapping mapping;
 };
 
+/* How to pass over a short record without decoding it. Both count from its header. */
+struct shortcut {
+	u32 size; /* 0 if it must be decoded */
+	u32 address_at; /* 0 if it has none */
+};
+
 struct symbol_collector {
 	const struct format_table *formats;
 	u32 formats_seen;
 	bool has_addresses[WISP_EVENT_ID_MAX + 1];
 	bool source_has_addresses[SOURCE_USER + 1];
+	struct shortcut shortcuts[WISP_RECORD_KIND_MASK + 1];
 	bool has_user_addresses;
 	bool has_address_spans;
 
@@ -79,8 +86,32 @@ static bool is_address(const struct event_format *format, u32 index)
 	       (!index && (format->flags & FORMAT_NAMED_BY_ADDRESS));
 }
 
+static bool is_plain_word(const struct field_format *field, u32 payload_size)
+{
+	return field->encoding == FIELD_FIXED && field->size == sizeof(u64) &&
+	       field->offset + sizeof(u64) <= payload_size;
+}
+
+static struct shortcut shortcut_for(const struct event_format *format)
+{
+	struct shortcut shortcut = { .size = WISP_RECORD_HEADER_SIZE + format->fixed_size };
+
+	for (u32 i = 0; i < format->field_count; i++) {
+		const struct field_format *field = &format->fields[i];
+
+		if (!is_address(format, i))
+			continue;
+		if (shortcut.address_at || !is_plain_word(field, format->fixed_size))
+			return (struct shortcut){};
+		shortcut.address_at = WISP_RECORD_HEADER_SIZE + field->offset;
+	}
+	return format->flags & FORMAT_SWITCHES_TASK ? (struct shortcut){} : shortcut;
+}
+
 static void learn_format(struct symbol_collector *collector, const struct event_format *format)
 {
+	if (format->id >= WISP_RECORD_FIRST_SHORT && format->id <= WISP_RECORD_KIND_MASK)
+		collector->shortcuts[format->id] = shortcut_for(format);
 	for (u32 i = 0; i < format->field_count; i++) {
 		if (!is_address(format, i))
 			continue;
@@ -260,8 +291,7 @@ static void see_fields(struct symbol_collector *collector, const struct data_blo
 
 		if (!is_address(format, i))
 			continue;
-		if (likely(field->encoding == FIELD_FIXED && field->size == sizeof(address) &&
-			   field->offset + sizeof(address) <= record->size))
+		if (likely(is_plain_word(field, record->size)))
 			address = load_u64(record->payload + field->offset);
 		else
 			address =
@@ -303,6 +333,29 @@ static bool has_stacks(const struct symbol_collector *collector, const struct da
 	       (record.context->present & WISP_CONTEXT_STACK);
 }
 
+/* Like cursor_next(), but passes over short records with nothing new to name, and their times. */
+static int next_to_name(struct symbol_collector *collector, struct cursor *cursor,
+			struct record *record)
+{
+	const u8 *at = cursor->at;
+
+	while (at < cursor->end) {
+		struct shortcut shortcut = collector->shortcuts[*at & WISP_RECORD_KIND_MASK];
+
+		if (!shortcut.size || shortcut.size > (size_t)(cursor->end - at))
+			break;
+		if (shortcut.address_at) {
+			u64 address = load_u64(at + shortcut.address_at);
+
+			if ((s64)address > 0 || *recent_slot(collector, address) != address)
+				break;
+		}
+		at += shortcut.size;
+	}
+	cursor->at = at;
+	return cursor_next(cursor, record);
+}
+
 void symbol_collector_scan(struct symbol_collector *collector, const struct data_block *block,
 			   struct buffer *out)
 {
@@ -314,7 +367,7 @@ void symbol_collector_scan(struct symbol_collector *collector, const struct data
 		return;
 	serve_waiting(collector, false);
 	cursor_init(&cursor, block, collector->formats);
-	while (cursor_next(&cursor, &record) > 0) {
+	while (next_to_name(collector, &cursor, &record) > 0) {
 		if (collector->has_addresses[record.format->id])
 			see_fields(collector, block, &record);
 		if (record.context && block->source == SOURCE_KERNEL)
