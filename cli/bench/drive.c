@@ -9,13 +9,14 @@
 #include "bench/drive.h"
 #include "bench/machine.h"
 #include "bench/process.h"
+#include "bench/tracer.h"
 #include "bench/workload.h"
 
 /* Hits that pass a filter, after those that it rejects: they prove that the tracer was on. */
 #define WITNESS_HITS 100
 
-/* No tracer's record is shorter, so a paced run fills each buffer at least this many times. */
-#define SHORTEST_RECORD 16
+/* No record of kmem:kfree is shorter, so a paced run fills all of a tracer's memory this often. */
+#define SHORTEST_RECORD 20
 #define PACED_FILLS 4
 #define PACED_BURST 1024
 
@@ -114,7 +115,8 @@ static s64 fire_paced(const struct trial *trial, u64 count, void *unused)
 
 int drive_paced(struct trial *trial)
 {
-	u64 count = PACED_FILLS * trial->setup->buffer_size / SHORTEST_RECORD;
+	u64 memory = trial->setup->buffer_size + (trial->tracer ? trial->tracer->queue_size : 0);
+	u64 count = PACED_FILLS * memory / SHORTEST_RECORD;
 
 	return crew_run(trial, CREW_ALONE, max_u64(count, trial->setup->events), fire_paced, NULL);
 }

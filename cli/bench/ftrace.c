@@ -77,6 +77,7 @@ static int start_trace_cmd(struct trial *trial, struct instance *instance)
 {
 	struct process *trace_cmd = &instance->trace_cmd;
 
+	trace_cmd->without_symbols = true;
 	process_add_words(trace_cmd, "trace-cmd record --no-filter --compression none -o");
 	process_add(trace_cmd, "%s/trace.dat", trial->setup->folder);
 	process_add(trace_cmd, "-B%s", basename(instance->path));

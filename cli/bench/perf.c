@@ -26,6 +26,7 @@ static int start(struct trial *trial, void *state)
 {
 	struct process *perf = state;
 
+	perf->without_symbols = true;
 	process_add_words(perf, "perf record --all-cpus --count=1 --no-buildid --no-buildid-cache "
 				"--no-bpf-event --synth=no");
 	process_add(perf, "--mmap-pages=%lluK", trial->setup->buffer_size >> 10);

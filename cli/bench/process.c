@@ -2,10 +2,13 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
+#include <sched.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -61,6 +64,37 @@ static int spawn(struct process *process, int input_fd)
 	return -err;
 }
 
+struct spawn_request {
+	struct process *process;
+	int input_fd;
+	int err;
+};
+
+/* A thread of its own, since its mounts must reach only the new process. They are optional. */
+static void *hide_symbols_and_spawn(void *argument)
+{
+	struct spawn_request *request = argument;
+
+	if (!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL)) {
+		mount("/dev/null", "/proc/kallsyms", NULL, MS_BIND, NULL);
+		mount("none", "/lib/modules", "tmpfs", MS_RDONLY, NULL);
+	}
+	request->err = spawn(request->process, request->input_fd);
+	return NULL;
+}
+
+static int spawn_without_symbols(struct process *process, int input_fd)
+{
+	struct spawn_request request = { .process = process, .input_fd = input_fd };
+	pthread_t thread;
+	int err = pthread_create(&thread, NULL, hide_symbols_and_spawn, &request);
+
+	if (err)
+		return -err;
+	pthread_join(thread, NULL);
+	return request.err;
+}
+
 static const char *name_of(const struct process *process)
 {
 	return basename(process->arguments.items[0]);
@@ -75,7 +109,7 @@ static int start_with_input(struct process *process, struct trial *trial, int in
 	if (process->output_fd < 0)
 		return trial_fail(trial, "cannot run %s: %m", name_of(process));
 	fcntl(process->output_fd, F_SETFL, O_APPEND);
-	err = spawn(process, input_fd);
+	err = (process->without_symbols ? spawn_without_symbols : spawn)(process, input_fd);
 	if (!err)
 		return 0;
 	process->pid = 0;

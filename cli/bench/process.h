@@ -15,6 +15,7 @@
 struct process {
 	ARRAY(char *) arguments;
 	bool must_finish; /* it cleans up, so Ctrl-C leaves it alone */
+	bool without_symbols; /* it sees none of the kernel's, so spends no time on them */
 	pid_t pid; /* 0 unless it is running */
 	int output_fd;
 	int control_fd; /* a recorder goes on until this is closed */

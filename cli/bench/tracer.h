@@ -14,7 +14,7 @@ enum fit {
 struct tracer {
 	const char *name;
 	const char *summary;
-	bool is_wisp;
+	u64 queue_size; /* what its reader can hold back, besides the buffers */
 	size_t state_size; /* a trial gives the functions below this many zeroed bytes */
 
 	/* Before the first trial and after the last; optional. A failure means it is missing. */

@@ -9,6 +9,7 @@
 #include "bench/process.h"
 #include "bench/tracer.h"
 #include "bench/workload.h"
+#include "record/spool.h"
 
 struct recording {
 	struct process record;
@@ -137,7 +138,7 @@ static void clean_up(void *state)
 
 #define WISP_TRACER(its_name, its_summary, its_fit)                                               \
 	{                                                                                         \
-		.name = (its_name), .summary = (its_summary), .is_wisp = true,                    \
+		.name = (its_name), .summary = (its_summary), .queue_size = SPOOL_QUEUE_SIZE,                    \
 		.state_size = sizeof(struct recording), .set_up = set_up, .tear_down = tear_down, \
 		.fit = (its_fit), .start = start, .finish = finish, .clean_up = clean_up,         \
 	}

@@ -5,8 +5,6 @@
 #include "record/signals.h"
 #include "record/spool.h"
 
-#define QUEUE_SIZE (16U << 20)
-
 struct spool {
 	struct store store;
 	struct worker *worker;
@@ -129,7 +127,7 @@ struct store *spool_new(const struct store_setup *setup)
 		return NULL;
 	/* Have malloc() reuse parcels: fresh pages for each would cost more than the copy. */
 	mallopt(M_MMAP_THRESHOLD, 2 * DATA_BLOCK_MAX);
-	mallopt(M_TRIM_THRESHOLD, 2 * QUEUE_SIZE);
+	mallopt(M_TRIM_THRESHOLD, 2 * SPOOL_QUEUE_SIZE);
 
 	spool = xcalloc(1, sizeof(*spool));
 	spool->store = (struct store){
@@ -143,7 +141,7 @@ struct store *spool_new(const struct store_setup *setup)
 	if (part)
 		spool->rotation = rotation_new(setup, &spool->file);
 	if (!file_flush(&spool->file))
-		spool->worker = worker_new("wisp-write", QUEUE_SIZE,
+		spool->worker = worker_new("wisp-write", SPOOL_QUEUE_SIZE,
 					   &(struct worker_hooks){ spool, write_parcel, flush });
 	if (spool->worker)
 		return &spool->store;

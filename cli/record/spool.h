@@ -8,6 +8,9 @@
 
 #include "record/store.h"
 
+/* What may wait between the rings and the file. */
+#define SPOOL_QUEUE_SIZE (16U << 20)
+
 /* Creates the first file. Says why it fails. */
 struct store *spool_new(const struct store_setup *setup);
 

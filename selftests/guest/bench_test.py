@@ -3,6 +3,7 @@
 
 import fcntl
 import os
+import shutil
 import struct
 from pathlib import Path
 
@@ -25,6 +26,15 @@ def test_the_output_of_each_tracer_is_counted():
         else:
             assert row["recorded"] == row["expected"] == 100, tracer
     assert round(rows["kfree", "ftrace", "none"]["bytes"]) == 28
+
+
+def test_perf_and_ebpf_record_what_passes_the_filter():
+    present = {"perf": shutil.which("perf"), "ebpf": os.path.exists("/sys/kernel/btf/vmlinux")}
+    before = machine_state()
+    _, rows = bench("-w", "rejected", "-t", "ftrace,perf,ebpf", "--reader", "live")
+    assert machine_state() == before
+    for tracer in filter(present.get, present):
+        assert rows["rejected", tracer, "live"]["recorded"] == 100, tracer
 
 
 def test_a_round_that_lost_events_gives_no_figure():

@@ -39,6 +39,7 @@ def running_programs():
 
 def machine_state():
     return {"settings": {path: path.read_text() for path in SETTINGS if path.exists()},
+            "mounts": Path("/proc/mounts").read_text(),
             "instances": tracing_instances(),
             "modules": sorted(line.split()[0] for line in open("/proc/modules")),
             "files": sorted(Path(os.environ["TMPDIR"]).glob("wisp-bench-*")),
