@@ -219,8 +219,11 @@ void abandon_run(struct analysis *analysis, struct open_run *run)
 	if (drop_if_cut(analysis, run))
 		return;
 	if (run->span->span) {
-		if (run->thread && run->thread->state == THREAD_WAITING)
-			throttle_split_open_wait(tracker, run->thread);
+		/* Without a key, a pair cannot have left its thread. */
+		if (run->kind == RUN_PAIR && !analysis->options->from_key)
+			closed.thread = thread_by_serial(tracker, run->origin);
+		if (closed.thread && closed.thread->state == THREAD_WAITING)
+			throttle_split_open_wait(tracker, closed.thread);
 		measure(analysis, &closed, tracker->now);
 		closed.thread = thread_by_serial(tracker, run->origin);
 		span_add_unfinished(analysis, &closed);

@@ -169,6 +169,19 @@ TEST_F(machine, spans_that_never_end_are_listed_with_where_they_are_stuck)
 	EXPECT_EQ(NULL, latency_verdict(SCENE_FILE, "request", start - 20 * MS, 5 * MS));
 }
 
+TEST_F(machine, a_pair_without_a_key_that_never_ends_is_its_threads)
+{
+	struct latency_options options = { .top = 1,
+					   .from = "sys_enter_read",
+					   .to = "sys_exit_read" };
+	struct scene *s = start_scene(NULL);
+
+	block_in(s, 0, ENTER_READ, 7);
+	after(s, 40 * MS, 1, ENTER_FUTEX);
+	EXPECT_STREQ("40.0 ms blocked in read(7), never woken",
+		     analyse(s, &options)->spans.items[0]->unfinished.items[0].why);
+}
+
 TEST_F(machine, the_signal_that_ends_a_deadlock_is_not_blamed_for_it)
 {
 	struct scene *s = start_scene(NULL);
