@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# guest: --icount
+# kernels: 6.12
+# needs: examples
+# timeout: 400
+"""Runs the commands that README.md and the tutorial show, and looks for what they promise.
+
+The guest's clock counts instructions, so a busy host adds no stalls of its own.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from harness import BUILD, TOP, run
+
+# What builds, installs, boots a guest or benchmarks has tests of its own.
+ELSEWHERE = re.compile(r"^(sudo )?(make|git|cd|cc|apt|scripts/|wisp bench).*$", re.MULTILINE)
+END_OF_BLOCK = "--- end of a block ---"
+
+
+def run_page(name):
+    """One shell runs all of the page's blocks. Returns each one's commands and output."""
+    blocks = re.findall(r"^```sh\n(.*?)^```$", (TOP / name).read_text(), re.MULTILINE | re.DOTALL)
+    script = "".join(f"{ELSEWHERE.sub('', block)}echo '{END_OF_BLOCK}'\n" for block in blocks)
+    os.symlink(BUILD, "build")
+    os.symlink(BUILD / "examples/server", "server")
+    output = run("bash", "-exo", "pipefail", "-c", 'sudo() { "$@"; }\n' + script).stdout
+    # For whoever brings the page's samples up to date.
+    Path(os.environ["WISP_OUTPUT"], Path(name).stem + ".out").write_text(output)
+    return list(zip(blocks, output.split(END_OF_BLOCK)))
+
+
+def expect(blocks, command, *patterns):
+    output = next(output for commands, output in blocks if command in commands)
+    for pattern in patterns:
+        assert re.search(pattern, output), f"after {command}: no {pattern} in\n{output}"
+    return output
+
+
+def test_readme():
+    expect(run_page("README.md"), "wisp latency", r"\d+ spans, p50")
+
+
+def test_tutorial():
+    blocks = run_page("Documentation/tutorial.md")
+    expect(blocks, "wisp latency\n", "request: 2000 spans",
+           r"futex.* by saver\[\d+\], which slept", r'"play".* held by mixer',
+           r'"price".* woken by backend', r'"export".* page faults', r'"verify".* in checksum')
+    expect(blocks, "--explain", "<- the cause", r"CPU \d +\|")
+    assert "saver[" not in re.sub("held by.*", "", expect(blocks, "--fixed", "request: 2000 spans"))
+    expect(blocks, "--function", r"processCommand: \d{4} spans",
+           r"1 .* computing, mostly in (dictNext|keysCommand|stringmatchlen)",
+           "in system call clone", "% took page faults")
+    expect(blocks, "report syscalls", r"clone +1 ")
