@@ -2,7 +2,7 @@
 #ifndef WISP_CLOCK_H
 #define WISP_CLOCK_H
 
-#include <linux/timekeeping.h>
+#include <linux/ktime.h>
 
 /* The counter that user space can read too. */
 #if defined(CONFIG_X86_64)

@@ -26,6 +26,12 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_f
 #define WISP_EXIT_PROTO struct task_struct *task
 #endif
 
+#ifdef HAVE_PREEMPTIBLE_PROBES
+#define WISP_PROBES_ARE_PREEMPTIBLE true
+#else
+#define WISP_PROBES_ARE_PREEMPTIBLE false
+#endif
+
 /* With control flow integrity, calling a probe of another type than its tracepoint's traps. */
 #define WISP_CALLS_ARE_TYPE_CHECKED (IS_ENABLED(CONFIG_CFI_CLANG) || IS_ENABLED(CONFIG_CFI))
 

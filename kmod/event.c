@@ -156,8 +156,7 @@ int wisp_event_disable(struct wisp_recording *recording, u16 id, struct list_hea
 	int err = -ENOENT;
 
 	lockdep_assert_held(&wisp_lock);
-	xa_for_each_range(&recording->events, index, event, first, first + PROBES_PER_ID - 1)
-	{
+	xa_for_each_range(&recording->events, index, event, first, first + PROBES_PER_ID - 1) {
 		if (to_reap)
 			retire(event, index, to_reap);
 		else
@@ -201,15 +200,19 @@ void wisp_events_module_going(struct wisp_recording *recording, struct module *m
 	}
 }
 
-void wisp_events_cpu_arrived(struct wisp_recording *recording, unsigned int cpu)
+bool wisp_events_cpu_arrived(struct wisp_recording *recording, unsigned int cpu)
 {
 	struct wisp_event *event;
 	unsigned long index;
+	bool any = false;
 
 	xa_for_each(&recording->events, index, event) {
-		if (event->ops->cpu_arrived)
-			event->ops->cpu_arrived(event, cpu);
+		if (!event->ops->cpu_arrived)
+			continue;
+		event->ops->cpu_arrived(event, cpu);
+		any = true;
 	}
+	return any;
 }
 
 int __init wisp_events_init(void)

@@ -112,7 +112,8 @@ int wisp_event_disable(struct wisp_recording *recording, u16 id, struct list_hea
 void wisp_events_set_running(struct wisp_recording *recording, bool running);
 void wisp_events_disable_all(struct wisp_recording *recording);
 void wisp_events_module_going(struct wisp_recording *recording, struct module *module);
-void wisp_events_cpu_arrived(struct wisp_recording *recording, unsigned int cpu);
+/* Returns whether any event had to be attached to that CPU anew. */
+bool wisp_events_cpu_arrived(struct wisp_recording *recording, unsigned int cpu);
 
 /* Frees disabled events once nothing can reach them. Call without wisp_lock. */
 void wisp_events_reap(struct list_head *events);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/cpuhotplug.h>
 
+#include "clock.h"
 #include "event.h"
 #include "hotplug.h"
 #include "notify.h"
@@ -11,8 +12,12 @@ static enum cpuhp_state online_state;
 /* Runs on another CPU before @cpu starts, so its first event has a ring. */
 static int cpu_preparing(unsigned int cpu, struct hlist_node *link)
 {
+	struct wisp_recording *recording = hlist_entry(link, struct wisp_recording, preparing_link);
+
 	/* A tracer must not keep a CPU offline. If this fails, the recorder finds no buffer. */
-	wisp_recording_add_cpu(hlist_entry(link, struct wisp_recording, preparing_link), cpu);
+	wisp_recording_add_cpu(recording, cpu);
+	WRITE_ONCE(per_cpu_ptr(recording->cpus, cpu)->arrival_time,
+		   wisp_clock(recording->monotonic));
 	return 0;
 }
 
@@ -26,6 +31,20 @@ static int cpu_arrived(unsigned int cpu, struct hlist_node *link)
 	return 0;
 }
 
+/* The CPU ran for a while before its perf counters could be made again. */
+static void admit_blindness(struct wisp_recording *recording, unsigned int cpu_number)
+{
+	struct wisp_cpu *cpu = per_cpu_ptr(recording->cpus, cpu_number);
+	/* Pairs with the release in wisp_recording_add_cpu(). */
+	struct wisp_buffer *buffer = smp_load_acquire(&cpu->buffer);
+
+	if (!buffer || !cpu->has_event_rings || !recording->running)
+		return;
+	WRITE_ONCE(buffer->header->blind_from, READ_ONCE(cpu->arrival_time));
+	/* Pairs with the recorder's acquire. */
+	smp_store_release(&buffer->header->blind_to, wisp_clock(recording->monotonic));
+}
+
 static void welcome_cpus(struct work_struct *work)
 {
 	struct wisp_recording *recording = container_of(work, struct wisp_recording, arrival_work);
@@ -35,7 +54,8 @@ static void welcome_cpus(struct work_struct *work)
 	for_each_cpu(cpu, recording->arrived_cpus) {
 		cpumask_test_and_clear_cpu(cpu, recording->arrived_cpus);
 		wisp_notify_cpu_added(recording, cpu);
-		wisp_events_cpu_arrived(recording, cpu);
+		if (wisp_events_cpu_arrived(recording, cpu))
+			admit_blindness(recording, cpu);
 	}
 	mutex_unlock(&wisp_lock);
 }

@@ -62,7 +62,7 @@ int wisp_recording_add_cpu(struct wisp_recording *recording, unsigned int cpu_nu
 		wisp_ring_init(&cpu->rings[i], buffer->header, &buffer->header->rings[i],
 			       &buffer->reader->rings[i]);
 	cpu->has_event_rings = wanted;
-	/* Pairs with the acquire in WISP_CMD_BIND_CPU. */
+	/* Pairs with the acquires in WISP_CMD_BIND_CPU and in tasks.c. */
 	smp_store_release(&cpu->buffer, buffer);
 	return 0;
 }
@@ -94,14 +94,15 @@ int wisp_recording_open(struct wisp_recording *recording, const char **reason)
 	recording_count++;
 	list_add_tail(&recording->link, &wisp_recordings);
 
-	err = add_online_cpus(recording);
+	/* First, so that the scope takes in children that are born while memory is found. */
+	err = wisp_tasks_attach(recording) ?: wisp_scope_attach(recording);
 	if (err) {
-		*reason = "there is not enough free memory for buffers of this size";
+		*reason = "the scheduler's tracepoints cannot be used";
 		return err;
 	}
-	err = wisp_tasks_attach(recording) ?: wisp_scope_attach(recording);
+	err = add_online_cpus(recording);
 	if (err)
-		*reason = "the scheduler's tracepoints cannot be used";
+		*reason = "there is not enough free memory for buffers of this size";
 	return err;
 }
 

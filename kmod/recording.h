@@ -27,8 +27,9 @@ struct wisp_cpu {
 	u32 ready_tid[WISP_AUDIENCES];
 	bool has_event_rings;
 	struct wisp_ring rings[WISP_RING_COUNT];
-	/* Set before any probe can run here: with the recording, or before the CPU starts. */
+	/* Set before any event can fire here: with the recording, or before the CPU starts. */
 	struct wisp_buffer *buffer;
+	u64 arrival_time;
 } ____cacheline_aligned;
 
 struct wisp_recording {
@@ -60,8 +61,8 @@ struct wisp_recording {
 };
 
 /*
- * Guards all control state. It nests inside the kernel's list of tracepoint modules, and outside
- * perf's, the tracepoints' and the CPU hotplug locks.
+ * Guards all control state. It nests inside the chain of module notifiers, and outside perf's, the
+ * tracepoints' and the CPU hotplug locks.
  */
 extern struct mutex wisp_lock;
 extern struct list_head wisp_recordings;
@@ -72,7 +73,7 @@ int wisp_recording_open(struct wisp_recording *recording, const char **reason);
 /* For one that is open or not. Call without wisp_lock. */
 void wisp_recording_free(struct wisp_recording *recording);
 
-/* Gives @cpu its buffer if it has none. No probe of this recording may be running there. */
+/* Gives @cpu its buffer if it has none. No event of this recording may be firing there. */
 int wisp_recording_add_cpu(struct wisp_recording *recording, unsigned int cpu);
 
 #endif

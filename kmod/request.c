@@ -96,9 +96,10 @@ int wisp_request_create(struct wisp_request *request)
 	if (!err && !is_unused(request->file))
 		err = refuse(request, -EBUSY, "the descriptor is in use");
 	err = err ?: wisp_recording_open(recording, &request->reason);
-	/* Pairs with the acquire in netlink.c. */
-	if (!err)
+	if (!err) {
+		/* Pairs with the acquire in netlink.c. */
 		smp_store_release(&request->file->recording, recording);
+	}
 	mutex_unlock(&wisp_lock);
 
 	if (err)
@@ -112,9 +113,10 @@ static int bind_buffer(struct wisp_request *request, struct wisp_file *file, u32
 
 	if (!is_unused(file))
 		return refuse(request, -EBUSY, "the CPU's descriptor is in use");
-	/* Pairs with the release in wisp_recording_add_cpu(). */
-	if (cpu < nr_cpu_ids && cpu_possible(cpu))
+	if (cpu < nr_cpu_ids && cpu_possible(cpu)) {
+		/* Pairs with the release in wisp_recording_add_cpu(). */
 		buffer = smp_load_acquire(&per_cpu_ptr(request->recording->cpus, cpu)->buffer);
+	}
 	if (!buffer)
 		return refuse(request, -ENODEV, "that CPU has no buffer");
 	/* Pairs with the acquire in device.c. */

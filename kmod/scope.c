@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/slab.h>
+#include <trace/events/cgroup.h>
+#include <trace/events/sched.h>
 
+#include "compat.h"
 #include "recording.h"
 
 int wisp_scope_add_process(struct wisp_scope *scope, u32 local_pid)
@@ -87,6 +90,11 @@ int wisp_scope_attach(struct wisp_recording *recording)
 	struct wisp_scope *scope = &recording->scope;
 	int err = 0;
 
+	/* As the arguments go unused, other types matter only where calls are checked. */
+	if (WISP_CALLS_ARE_TYPE_CHECKED && (scope->processes || scope->cgroup) &&
+	    !(wisp_probe_fits(sched_switch, forget_at_switch) &&
+	      wisp_probe_fits(cgroup_attach_task, forget_at_move)))
+		return -EOPNOTSUPP;
 	if (scope->processes || scope->cgroup)
 		err = wisp_hook_attach(&scope->switch_hook, "sched_switch", forget_at_switch,
 				       recording);

@@ -39,4 +39,10 @@ static __always_inline bool wisp_scope_has(const struct wisp_scope *scope, struc
 	return likely(!scope->cgroup) || task_under_cgroup_hierarchy(task, scope->cgroup);
 }
 
+/* Recording the whole machine leaves out the recorder, but not the interrupts that land on it. */
+static __always_inline bool wisp_scope_has_interrupt(const struct wisp_scope *scope)
+{
+	return !in_task() && !scope->processes && !scope->cgroup;
+}
+
 #endif

@@ -52,7 +52,9 @@ static __wisp_write_path void announce(struct wisp_recording *recording, struct 
 
 	cpu = this_cpu_ptr(recording->cpus);
 	ring = &cpu->rings[WISP_RING_TASKS];
-	if (cpu->buffer && in_task() && wisp_prepare_ring(cpu, ring, record.time, 0, size)) {
+	/* Pairs with the release in wisp_recording_add_cpu(). */
+	if (smp_load_acquire(&cpu->buffer) && in_task() &&
+	    wisp_prepare_ring(cpu, ring, record.time, 0, size)) {
 		struct wisp_slot slot = wisp_ring_reserve(ring);
 		u8 *at = wisp_ring_put_header(ring, &slot, record.time, WISP_RECORD_LONG);
 

@@ -15,8 +15,12 @@ struct search {
 	struct tracepoint *found;
 };
 
-/* The modules that have tracepoints, under wisp_lock. */
+/*
+ * The modules that have tracepoints. The kernel tells us of them under a lock that newer kernels
+ * also take inside perf, and so inside wisp_lock; hence a lock of the list's own.
+ */
 static LIST_HEAD(traced_modules);
+static DEFINE_MUTEX(traced_modules_lock);
 
 static void compare_name(struct tracepoint *tracepoint, void *data)
 {
@@ -33,6 +37,7 @@ static struct tracepoint *find_tracepoint(const char *name, struct module **owne
 
 	*owner = NULL;
 	for_each_kernel_tracepoint(compare_name, &search);
+	mutex_lock(&traced_modules_lock);
 	list_for_each_entry(traced, &traced_modules, link) {
 		if (search.found)
 			break;
@@ -40,6 +45,7 @@ static struct tracepoint *find_tracepoint(const char *name, struct module **owne
 		for (unsigned int i = 0; i < (*owner)->num_tracepoints; i++)
 			compare_name(tracepoint_ptr_deref(&(*owner)->tracepoints_ptrs[i]), &search);
 	}
+	mutex_unlock(&traced_modules_lock);
 	return search.found;
 }
 
@@ -81,54 +87,61 @@ static void add_module(struct module *module)
 	if (!traced)
 		return;
 	traced->module = module;
+	mutex_lock(&traced_modules_lock);
 	list_add_tail(&traced->link, &traced_modules);
+	mutex_unlock(&traced_modules_lock);
 }
 
 static void remove_module(struct module *module)
 {
 	struct traced_module *traced, *next;
-	struct wisp_recording *recording;
 
-	list_for_each_entry(recording, &wisp_recordings, link)
-		wisp_events_module_going(recording, module);
+	mutex_lock(&traced_modules_lock);
 	list_for_each_entry_safe(traced, next, &traced_modules, link) {
 		if (traced->module == module) {
 			list_del(&traced->link);
 			kfree(traced);
 		}
 	}
+	mutex_unlock(&traced_modules_lock);
 }
 
 static int tracepoints_changed(struct notifier_block *block, unsigned long state, void *data)
 {
 	struct tp_module *changed = data;
 
-	mutex_lock(&wisp_lock);
 	if (state == MODULE_STATE_COMING)
 		add_module(changed->mod);
 	else if (state == MODULE_STATE_GOING)
 		remove_module(changed->mod);
-	mutex_unlock(&wisp_lock);
 	return NOTIFY_OK;
 }
 
-/* Only once a module is live does tracefs list its events. */
 static int module_changed(struct notifier_block *block, unsigned long state, void *data)
 {
 	struct wisp_recording *recording;
 	struct module *module = data;
 
-	if (state != MODULE_STATE_LIVE || !module->num_tracepoints)
+	if (state == MODULE_STATE_COMING || !module->num_tracepoints)
 		return NOTIFY_DONE;
 	mutex_lock(&wisp_lock);
-	list_for_each_entry(recording, &wisp_recordings, link)
-		wisp_notify_module_loaded(recording, module->name);
+	/* Off the list first, so that nothing can attach to it again. */
+	if (state == MODULE_STATE_GOING)
+		remove_module(module);
+	list_for_each_entry(recording, &wisp_recordings, link) {
+		/* Only once a module is live does tracefs list its events. */
+		if (state == MODULE_STATE_LIVE)
+			wisp_notify_module_loaded(recording, module->name);
+		else
+			wisp_events_module_going(recording, module);
+	}
 	mutex_unlock(&wisp_lock);
 	return NOTIFY_OK;
 }
 
 static struct notifier_block tracepoint_notifier = { .notifier_call = tracepoints_changed };
-static struct notifier_block module_notifier = { .notifier_call = module_changed };
+/* Before the kernel's own, which warns of probes left on a module that is going. */
+static struct notifier_block module_notifier = { .notifier_call = module_changed, .priority = 1 };
 
 int __init wisp_tracepoints_init(void)
 {

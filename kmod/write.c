@@ -3,10 +3,8 @@
 #include <linux/module.h>
 #include <linux/stacktrace.h>
 
+#include "compat.h"
 #include "write.h"
-
-/* Our own, and that of the tracepoint or of perf. */
-#define TRACER_PREEMPT_COUNT 2
 
 /* Room for the frames of perf and of this module, which are cut off. */
 #define TRACER_FRAMES 16
@@ -16,8 +14,10 @@ struct context {
 	const unsigned long *frames;
 };
 
-#ifdef WISP_RACE_POINTS
-void (*wisp_race_hook)(int point);
+DEFINE_PER_CPU(u8, wisp_env_reading);
+
+#ifdef WISP_RACE_HOOK
+wisp_race_hook_fn wisp_race_hook;
 EXPORT_SYMBOL_GPL(wisp_race_hook);
 #endif
 
@@ -26,12 +26,17 @@ static __always_inline void count_refusal(const struct wisp_recording *recording
 					  struct wisp_cpu *cpu)
 {
 	struct wisp_cpu_header *header = cpu->buffer->header;
+	u32 depth = cpu->depth;
 
 	BUILD_BUG_ON(sizeof(local_t) != sizeof(header->refused));
-	WRITE_ONCE(header->refused_time, wisp_clock(recording->monotonic));
+	/* Reading the clock may itself fire an event, which must not read it again. */
+	wisp_claim_ring(cpu, depth);
+	if (depth <= WISP_RING_DEPTHS)
+		WRITE_ONCE(header->refused_time, wisp_clock(recording->monotonic));
 	/* Pairs with the recorder's acquire of the count. */
 	smp_wmb();
 	local_inc((local_t *)&header->refused);
+	wisp_release_ring(cpu, depth);
 }
 
 static __always_inline bool filter_accepts(const struct wisp_event *event,
@@ -49,11 +54,16 @@ static __always_inline bool filter_accepts(const struct wisp_event *event,
 	       wisp_filter_run(&event->filter, &input);
 }
 
-static __always_inline void take_preempt_state(struct wisp_context_record *record)
+/* As it was where the event fired, before the kernel's tracing code and ours changed it. */
+static __always_inline void take_preempt_state(struct wisp_context_record *record,
+					       enum wisp_caller caller)
 {
-	record->preempt_count =
-		max((int)(preempt_count() & PREEMPT_MASK) - TRACER_PREEMPT_COUNT, 0);
-	record->state = (irqs_disabled() ? WISP_STATE_IRQS_OFF : 0) |
+	bool callers_count = caller == WISP_CALLER_TRACEPOINT ? !WISP_PROBES_ARE_PREEMPTIBLE :
+								caller != WISP_CALLER_TIMER;
+	bool irqs_off = irqs_disabled() && caller != WISP_CALLER_PERF_IRQS_ON;
+
+	record->preempt_count = max((int)(preempt_count() & PREEMPT_MASK) - 1 - callers_count, 0);
+	record->state = (irqs_off ? WISP_STATE_IRQS_OFF : 0) |
 			(test_tsk_need_resched(current) ? WISP_STATE_NEED_RESCHED : 0) |
 			(in_serving_softirq() ? WISP_STATE_SOFTIRQ : 0) |
 			(in_hardirq() ? WISP_STATE_HARDIRQ : 0) | (in_nmi() ? WISP_STATE_NMI : 0);
@@ -79,14 +89,15 @@ static __always_inline void take_stack(struct context *context, unsigned long ip
 }
 
 /* Returns the size of its record. */
-static __wisp_write_path size_t take_context(struct context *context, u32 wanted, unsigned long ip,
+static __wisp_write_path size_t take_context(struct context *context, u32 wanted,
+					     const struct wisp_hit *hit,
 					     union wisp_scratch *scratch)
 {
 	*context = (struct context){ .record.present = wanted };
 	if (wanted & WISP_CONTEXT_PREEMPT)
-		take_preempt_state(&context->record);
+		take_preempt_state(&context->record, hit->caller);
 	if (wanted & WISP_CONTEXT_STACK)
-		take_stack(context, ip, scratch->frames);
+		take_stack(context, hit->ip, scratch->frames);
 	return WISP_RECORD_HEADER_SIZE + sizeof(context->record) +
 	       context->record.frame_count * sizeof(u64);
 }
@@ -118,6 +129,7 @@ static __always_inline bool start_event(const struct wisp_event *event, struct w
 
 	if (!filter_accepts(event, hit, scratch))
 		return false;
+	/* Every kind of probe keeps to this, and a ring's smallest sub-buffer relies on it. */
 	if (hit->max_size > WISP_PAYLOAD_MAX) {
 		count_refusal(recording, cpu);
 		return false;
@@ -125,7 +137,7 @@ static __always_inline bool start_event(const struct wisp_event *event, struct w
 	now = wisp_clock(recording->monotonic);
 	wisp_race_point(WISP_RACE_STAMPED);
 	if (recording->context)
-		size += take_context(&context, recording->context, hit->ip, scratch);
+		size += take_context(&context, recording->context, hit, scratch);
 
 	write->ring = &cpu->rings[write->depth];
 	if (!wisp_prepare_ring(cpu, write->ring, now, tid, size))
@@ -152,12 +164,13 @@ __wisp_write_path bool wisp_write_slowly(const struct wisp_event *event, struct 
 	preempt_disable_notrace();
 	cpu = this_cpu_ptr(event->recording->cpus);
 	in_scope = wisp_scope_has(&event->recording->scope, current);
-	if (!cpu->has_event_rings || !(in_scope || event->audience == WISP_AUDIENCE_ALL))
+	if (!cpu->has_event_rings || !(in_scope || event->audience == WISP_AUDIENCE_ALL ||
+				       wisp_scope_has_interrupt(&event->recording->scope)))
 		goto enable_preemption;
 
 	write->cpu = cpu;
 	write->depth = cpu->depth;
-	if (unlikely(write->depth == WISP_RING_DEPTHS)) {
+	if (unlikely(write->depth >= WISP_RING_DEPTHS)) {
 		count_refusal(event->recording, cpu);
 		goto enable_preemption;
 	}

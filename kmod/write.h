@@ -23,12 +23,20 @@ struct wisp_write {
 	u32 depth;
 };
 
+enum wisp_caller {
+	WISP_CALLER_TRACEPOINT,
+	WISP_CALLER_PERF_IRQS_ON, /* until perf turned them off */
+	WISP_CALLER_PERF_IRQS_OFF,
+	WISP_CALLER_TIMER,
+};
+
 /* What the slow path needs to know about a hit. */
 struct wisp_hit {
 	const void *input; /* for the filter */
 	u32 input_size;
 	u32 max_size; /* of the payload */
 	unsigned long ip; /* where a stack trace should begin; 0 for just outside this module */
+	enum wisp_caller caller;
 };
 
 /* Whether a filter that is one comparison rejects the hit. */
@@ -37,13 +45,14 @@ static __always_inline bool wisp_rejects_quickly(const struct wisp_event *event,
 	const struct wisp_comparison *comparison = &event->comparison;
 	u64 value;
 
-	if (likely(comparison->slot < WISP_COMPARE_CPU))
+	if (likely(comparison->slot < WISP_COMPARE_CPU)) {
 		value = slots[comparison->slot];
-	else if (comparison->slot == WISP_COMPARE_NOTHING)
-		return false;
-	else
+	} else {
+		if (comparison->slot == WISP_COMPARE_NOTHING)
+			return false;
 		value = comparison->slot == WISP_COMPARE_TID ? current->pid :
 							       raw_smp_processor_id();
+	}
 	return !wisp_comparison_holds(comparison, value);
 }
 

@@ -46,7 +46,7 @@ struct gap {
 	u32 tid; /* 0: any thread of @pid */
 	u64 from;
 	u64 to;
-	u64 count;
+	u64 count; /* 0 for a loss that nothing counted */
 };
 
 #define CLOCK_PAIR_STEPPED 0x1U /* the counter jumped since the last pair, as in a suspend */

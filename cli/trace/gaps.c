@@ -72,7 +72,8 @@ bool gap_report(struct stream *stream, const struct agenda_entry *entry, u64 pos
 {
 	struct gap *gap = &stream->gap;
 	u64 from = position, to = entry->gap.to;
-	bool count_known = entry->gap.kind != GAP_DAMAGED && from >= stream->floor;
+	bool count_known = entry->gap.kind != GAP_DAMAGED && from >= stream->floor &&
+			   (entry->gap.count || entry->gap.kind != GAP_LOST);
 
 	*gap = entry->gap;
 	if (entry->kind == ENTRY_GAP)

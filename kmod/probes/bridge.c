@@ -2,6 +2,7 @@
 /* Events that come through a perf counter on each CPU: tracefs's, and software counters. */
 #include <linux/perf_event.h>
 #include <linux/slab.h>
+#include <linux/trace_events.h>
 
 #include "write.h"
 
@@ -10,9 +11,12 @@ static __wisp_write_path void on_record(struct perf_event *counter, struct perf_
 {
 	const struct wisp_event *event = counter->overflow_handler_context;
 	const struct perf_raw_frag *raw = &data->raw->frag;
-	u32 size = raw->size - WISP_BRIDGE_SKIP;
-	struct wisp_hit hit = { raw->data + WISP_BRIDGE_SKIP, size, size,
-				instruction_pointer(regs) };
+	const struct trace_entry *common = raw->data;
+	u32 size = min_t(u32, raw->size - WISP_BRIDGE_SKIP, WISP_PAYLOAD_MAX);
+	struct wisp_hit hit = { raw->data + WISP_BRIDGE_SKIP, raw->size - WISP_BRIDGE_SKIP, size,
+				instruction_pointer(regs),
+				common->flags & TRACE_FLAG_IRQS_OFF ? WISP_CALLER_PERF_IRQS_OFF :
+								      WISP_CALLER_PERF_IRQS_ON };
 	struct wisp_write write = {};
 
 	if (!wisp_write_begin(event, &write, hit, true))
@@ -29,7 +33,9 @@ static __wisp_write_path void on_count(struct perf_event *counter, struct perf_s
 		.ip = instruction_pointer(regs),
 		.address = data->sample_flags & PERF_SAMPLE_ADDR ? data->addr : 0,
 	};
-	struct wisp_hit hit = { &record, sizeof(record), sizeof(record), record.ip };
+	struct wisp_hit hit = { &record, sizeof(record), sizeof(record), record.ip,
+				event->bridge.period > 1 ? WISP_CALLER_TIMER :
+							   WISP_CALLER_PERF_IRQS_ON };
 	bool is_long = !wisp_event_has_short_id(event);
 	struct wisp_write write = {};
 
@@ -60,7 +66,8 @@ static struct perf_event *create_counter(struct wisp_event *event, unsigned int 
 
 static int create_counters(struct wisp_event *event, const char **reason)
 {
-	unsigned int cpu;
+	unsigned int cpu, made = 0;
+	int err = 0;
 
 	event->bridge.counters =
 		kvcalloc(nr_cpu_ids, sizeof(struct perf_event *), GFP_KERNEL_ACCOUNT);
@@ -72,12 +79,18 @@ static int create_counters(struct wisp_event *event, const char **reason)
 
 		if (!IS_ERR(counter)) {
 			event->bridge.counters[cpu] = counter;
-		} else if (PTR_ERR(counter) != -ENODEV) {
-			*reason = "the kernel does not let perf sample this event";
-			return PTR_ERR(counter);
+			made += !!counter;
+			continue;
 		}
+		err = PTR_ERR(counter);
+		if (err != -ENODEV)
+			break;
 	}
-	return 0;
+	/* ENODEV means a CPU that has just gone, or, from all of them, an event with no perf probe. */
+	if (!err || (err == -ENODEV && made))
+		return 0;
+	*reason = "the kernel does not let perf sample this event";
+	return err;
 }
 
 static int attach_tracepoint(struct wisp_event *event, const struct wisp_probe_request *request,

@@ -80,6 +80,9 @@ const char *wisp_filter_verify(const struct wisp_program *filter)
 			continue;
 		if (insn->operand >= filter->strings_size)
 			return "literal lies outside the pool";
+		if (insn->op == WISP_OP_TEST_GLOB &&
+		    strlen(filter->strings + insn->operand) > WISP_PROGRAM_MAX_GLOB)
+			return "pattern is too long";
 		/* Counting each use, not each literal, bounds the time that matching takes. */
 		compared += strlen(filter->strings + insn->operand);
 		if (compared > WISP_PROGRAM_MAX_STRINGS)

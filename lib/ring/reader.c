@@ -88,9 +88,10 @@ void wisp_ring_consume(struct wisp_ring_reader *reader, const struct wisp_ring_p
 	if (!piece->last)
 		return;
 	move_to(reader, reader->sequence + 1);
+	if (reader->header->overwrite)
+		return;
 	/* Ordering A */
-	if (!reader->header->overwrite)
-		smp_store_release(&reader->position->tail, reader->sequence);
+	smp_store_release(&reader->position->tail, reader->sequence);
 }
 
 struct wisp_ring_losses wisp_ring_read_losses(const struct wisp_ring_reader *reader)

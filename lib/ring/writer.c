@@ -87,7 +87,7 @@ static __always_inline void start_subbuf(struct wisp_ring *ring, u64 sequence, u
 __wisp_write_path enum wisp_ring_state wisp_ring_prepare(struct wisp_ring *ring, u64 now, u32 tid,
 							 size_t size)
 {
-	u64 next;
+	u64 next, tail;
 
 	if (wisp_ring_has_room(ring, TIME_RECORD_SIZE + TASK_RECORD_SIZE + size)) {
 		if (!wisp_ring_delta_fits(ring, now)) {
@@ -102,9 +102,9 @@ __wisp_write_path enum wisp_ring_state wisp_ring_prepare(struct wisp_ring *ring,
 	}
 
 	next = ring->header->head + 1;
-	/* Ordering A. The tail only ever chooses between losing and going on, so garbage in it is safe. */
-	if (!ring->overwrite &&
-	    next - smp_load_acquire(&ring->reader->tail) >= ring->subbuf_count) {
+	/* Ordering A. The tail only chooses between losing and going on, so garbage is safe. */
+	tail = ring->overwrite ? next : smp_load_acquire(&ring->reader->tail);
+	if (next - tail >= ring->subbuf_count) {
 		count_loss(ring, now);
 		return WISP_RING_FULL;
 	}

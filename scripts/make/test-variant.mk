@@ -11,7 +11,7 @@ COMMON_HEADERS = $(firstword $(wildcard $(KDIR)/source/include/trace $(KDIR)/../
 .PHONY: variant-module
 variant-module: $(VARIANT)/wisp.ko
 
-$(VARIANT)/wisp.ko: override KBUILD_FLAGS += WISP_CFLAGS=-DWISP_RACE_POINTS \
+$(VARIANT)/wisp.ko: override KBUILD_FLAGS += WISP_CFLAGS=-DWISP_RACE_HOOK \
 	NOSTDINC_FLAGS='-nostdinc -I$(abspath $(VARIANT))/changed'
 $(VARIANT)/wisp.ko: $(MODULE_SOURCES)
 	$(call say,KBUILD,$@)

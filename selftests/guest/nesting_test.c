@@ -150,7 +150,10 @@ static void check_point(struct __test_metadata *_metadata, int point, bool overw
 	free(tally);
 }
 
-FIXTURE(variant){};
+FIXTURE(variant)
+{
+	char unused;
+};
 
 FIXTURE_SETUP(variant)
 {

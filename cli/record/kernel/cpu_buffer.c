@@ -133,9 +133,23 @@ struct gap cpu_buffer_refusals(const struct cpu_buffer *buffer, u64 known, u64 k
 	};
 }
 
+struct gap cpu_buffer_blindness(const struct cpu_buffer *buffer)
+{
+	/* Pairs with the module's release. */
+	u64 to = smp_load_acquire(&buffer->header->blind_to);
+
+	return (struct gap){
+		.kind = GAP_LOST,
+		.source = SOURCE_KERNEL,
+		.cpu = (s32)buffer->cpu,
+		.from = min_u64(READ_ONCE(buffer->header->blind_from), to),
+		.to = to,
+	};
+}
+
 void cpu_buffer_drain(struct cpu_buffer *buffer, bool partial, struct sink *sink)
 {
-	struct gap refusals;
+	struct gap refusals, blindness;
 	u64 newest;
 
 	pthread_mutex_lock(&buffer->lock);
@@ -150,5 +164,10 @@ void cpu_buffer_drain(struct cpu_buffer *buffer, bool partial, struct sink *sink
 	buffer->refused += refusals.count;
 	/* That event had been written before the count was read. */
 	buffer->refused_until = max_u64(buffer->refused_until, newest);
+
+	blindness = cpu_buffer_blindness(buffer);
+	if (blindness.to != buffer->blind_to)
+		sink->gap(sink, &blindness);
+	buffer->blind_to = blindness.to;
 	pthread_mutex_unlock(&buffer->lock);
 }

@@ -23,6 +23,7 @@ struct cpu_buffer {
 	u8 *copy; /* overwrite mode: room for a sub-buffer */
 	u64 refused;
 	u64 refused_until;
+	u64 blind_to;
 };
 
 typedef ARRAY(struct cpu_buffer *) cpu_buffers;
@@ -40,5 +41,8 @@ void cpu_buffer_drain(struct cpu_buffer *buffer, bool partial, struct sink *sink
 
 /* The events that got into no ring since @known of them were counted; a count of 0 if none. */
 struct gap cpu_buffer_refusals(const struct cpu_buffer *buffer, u64 known, u64 known_until);
+
+/* The latest stretch in which events were lost uncounted; it ends at 0 if there was none. */
+struct gap cpu_buffer_blindness(const struct cpu_buffer *buffer);
 
 #endif

@@ -8,6 +8,7 @@
 struct drainers {
 	struct task_feed *tasks;
 	struct sink *sink; /* NULL in overwrite mode, where only the tasks are drained */
+
 	ARRAY(struct drainer *) threads;
 };
 

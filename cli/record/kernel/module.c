@@ -16,13 +16,14 @@ struct module {
 	struct link link;
 	u32 abi_version;
 	char *release;
+
 	ARRAY(struct compiled_probe) probes;
 };
 
 /* Returns modprobe's exit status. /sbin is often not on the PATH that sudo leaves. */
 static int run_modprobe(char *option)
 {
-	char *argv[] = { "modprobe", "-q", option, "wisp", NULL };
+	char *const argv[] = { "modprobe", "-q", option, "wisp", NULL };
 	int status = -1;
 	pid_t child;
 
@@ -98,8 +99,7 @@ static void take_probe(void *context, struct nlmsghdr *message, struct nlattr **
 
 	if (!attrs[WISP_A_NAME])
 		return;
-	nlmsg_for_each_attr(attr, message, GENL_HDRLEN, left)
-	{
+	nlmsg_for_each_attr(attr, message, GENL_HDRLEN, left) {
 		if (nla_type(attr) == WISP_A_FIELD)
 			nla_memcpy(array_append(&fields), attr, sizeof(*fields.items));
 	}

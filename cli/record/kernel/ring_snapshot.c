@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "record/kernel/ring_snapshot.h"
 
+#define MAX_TRIES 8
+
 struct ring_copy {
 	struct ring_stream stream;
+
 	ARRAY(struct wisp_ring_piece) pieces;
 	u8 *records;
 };
@@ -20,10 +23,11 @@ static struct ring_stream from_the_start(const struct ring_stream *stream)
 	return fresh;
 }
 
-static void copy_ring(struct ring_copy *copy)
+/* False if the writer overtook the copying, which leaves the newest records out. */
+static bool try_to_copy(struct ring_copy *copy)
 {
 	struct wisp_ring_reader *reader = &copy->stream.reader;
-	u64 until = wisp_ring_head(reader);
+	u64 until = wisp_ring_head(reader), reached = 0;
 	struct wisp_ring_piece piece = { .last = true };
 	u8 *to = copy->records;
 
@@ -31,7 +35,19 @@ static void copy_ring(struct ring_copy *copy)
 		wisp_ring_consume(reader, &piece);
 		*array_append(&copy->pieces) = piece;
 		to += piece.size;
+		reached = piece.subbuf.sequence;
 	}
+	return until < WISP_FIRST_SEQUENCE || reached == until || reader->sequence == until;
+}
+
+static bool copy_ring(struct ring_copy *copy)
+{
+	for (int tries = 0; tries < MAX_TRIES; tries++) {
+		if (try_to_copy(copy))
+			return true;
+		copy->pieces.count = 0;
+	}
+	return false;
 }
 
 /* Faults the memory in first, so that the copying itself outruns any writer. */
@@ -75,7 +91,8 @@ u64 ring_snapshot(const cpu_buffers *buffers, struct sink *sink)
 	}
 	/* All are copied before any goes to the sink, which may be slow. */
 	array_for_each(copy, &copies) {
-		copy_ring(copy);
+		if (!copy_ring(copy))
+			since = max_u64(since, wisp_ring_whole_since(&copy->stream.reader));
 		if (copy->pieces.count)
 			earliest = min_u64(earliest, copy->pieces.items[0].subbuf.time);
 		since = max_u64(since, whole_since(copy));
@@ -92,9 +109,12 @@ u64 ring_snapshot(const cpu_buffers *buffers, struct sink *sink)
 
 	array_for_each(buffer, buffers) {
 		struct gap refusals = cpu_buffer_refusals(*buffer, 0, earliest);
+		struct gap blindness = cpu_buffer_blindness(*buffer);
 
 		if (refusals.count && refusals.to >= earliest)
 			sink->gap(sink, &refusals);
+		if (blindness.to >= earliest)
+			sink->gap(sink, &blindness);
 	}
 	return since;
 }

@@ -8,7 +8,9 @@
 struct task_feed {
 	struct sink *sink;
 	pthread_mutex_t lock;
+
 	ARRAY(struct wisp_ring_reader *) rings;
+
 	ARRAY(struct wisp_task_record) waiting;
 	u64 lost;
 };

@@ -21,6 +21,7 @@
 
 #define WISP_PROGRAM_MAX_INSNS 1024
 #define WISP_PROGRAM_MAX_STRINGS 4096 /* bytes in the pool of NUL-terminated literals */
+#define WISP_PROGRAM_MAX_GLOB 255 /* bytes in one pattern */
 #define WISP_PROGRAM_MAX_STRING 1024 /* the most that is read through one pointer */
 
 enum wisp_op {

@@ -53,9 +53,12 @@ struct wisp_ring_header {
 
 struct wisp_cpu_header {
 	struct wisp_ring_header rings[WISP_RING_COUNT];
-	/* Events lost for nesting too deeply or being too large, and when the last one was. */
+	/* Events lost for nesting too deeply, and when the last one was. */
 	__u64 refused;
 	__u64 refused_time;
+	/* The latest stretch, as the CPU came online, in which events through perf went uncounted. */
+	__u64 blind_from;
+	__u64 blind_to;
 };
 
 struct wisp_reader_position {

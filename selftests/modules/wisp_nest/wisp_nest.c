@@ -18,8 +18,6 @@
 
 #define LEVELS 5
 
-extern void (*wisp_race_hook)(int point);
-
 static unsigned int fired[LEVELS];
 module_param_array(fired, uint, NULL, 0444);
 

@@ -17,6 +17,9 @@ TRACE_EVENT(wisp_nest,
 );
 /* clang-format on */
 
+/* Only the variant of wisp.ko has it. */
+extern void (*wisp_race_hook)(int point);
+
 #endif
 
 #undef TRACE_INCLUDE_PATH
