@@ -64,8 +64,9 @@ TEST_F(recording, an_ordinary_user_is_refused)
 
 TEST_F(recording, cap_net_admin_alone_is_refused)
 {
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[2] = { { 1 << CAP_NET_ADMIN, 1 << CAP_NET_ADMIN } };
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[2] = { { .effective = 1 << CAP_NET_ADMIN,
+						    .permitted = 1 << CAP_NET_ADMIN } };
 
 	ASSERT_EQ(0, syscall(SYS_capset, &header, sets));
 	expect_refusal(_metadata, &self->client);
@@ -105,7 +106,7 @@ static u64 progress(const struct cpu_buffer *buffer)
 	struct wisp_ring_piece piece;
 
 	reader.sequence = wisp_ring_head(&reader);
-	if (!wisp_ring_read(&reader, ~0ULL, NULL, &piece))
+	if (reader.sequence < WISP_FIRST_SEQUENCE || !wisp_ring_read(&reader, ~0ULL, NULL, &piece))
 		return 0;
 	return reader.sequence * reader.header->subbuf_size + piece.size;
 }
@@ -127,9 +128,10 @@ TEST_F(recording, a_garbage_position_harms_only_its_own_recording)
 
 		for (size_t j = 0; j < sizeof(*buffer->reader_page) / sizeof(u64); j++)
 			words[j] = i % 2 ? seeded_edge(&seed) : head + seeded_below(&seed, 16) - 8;
-		poll(&(struct pollfd){ buffer->fd, POLLIN }, 1, 0);
+		poll(&(struct pollfd){ buffer->fd, POLLIN, 0 }, 1, 0);
 	}
-	usleep(1000);
+	while (progress(self->buffer) == before)
+		usleep(1000);
 	EXPECT_GT(buffer->header->rings[0].head, WISP_FIRST_SEQUENCE + 8);
 	EXPECT_GT(buffer->header->rings[0].lost, 0);
 	EXPECT_GT(progress(self->buffer), before);
@@ -142,12 +144,12 @@ TEST_F(recording, a_mapping_outlives_its_descriptors_but_tracing_does_not)
 {
 	u64 last;
 
-	usleep(1000);
+	while (!progress(self->buffer))
+		usleep(1000);
 	close(self->buffer->fd);
 	self->buffer->fd = -1;
 	client_close(&self->client);
 	last = progress(self->buffer);
-	EXPECT_GT(last, 0);
 	EXPECT_FALSE(shell("rmmod wisp 2>/dev/null"));
 	EXPECT_EQ(last, progress(self->buffer));
 }

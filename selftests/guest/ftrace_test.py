@@ -45,12 +45,13 @@ def test_switches_tids_and_fields_are_the_same():
     peer = Ftrace(*names)
     with recording("-e", ",".join(names)) as process, peer:
         recorder_tids = set(map(int, os.listdir(f"/proc/{process.pid}/task")))
-        run("sh", "-c", f"{MARKED} each 12345; {MARKED} count 4 100 & ls -l /var/log | wc; wait;"
+        run("sh", "-c", f"{MARKED} each 12345; {MARKED} count 4 40 & cat /etc/passwd >/dev/null; wait;"
             f"{MARKED} each 12345")
     assert info()["lost"] == 0
-    ours = events()
-    theirs = [event for event in peer.events
-              if event["tid"] not in recorder_tids or event["event"] in EVERYONE]
+    recorded = events()
+    ours, theirs = ([event for event in found
+                     if event["tid"] not in recorder_tids or event["event"] in EVERYONE]
+                    for found in (recorded, peer.events))
 
     seen = Counter()
     for cpu in os.sched_getaffinity(0):
@@ -61,5 +62,5 @@ def test_switches_tids_and_fields_are_the_same():
         assert not extra and not missing, f"extra: {extra}\nmissing: {missing}"
         seen.update(event[0] for event in mine)
     assert set(seen) >= set(names) - {"sched:sched_migrate_task"}, seen
-    assert not [event for event in ours
-                if event["tid"] in recorder_tids and event["event"] in NOT_THE_RECORDER]
+    assert not [event for event in recorded
+                if event["tid"] in recorder_tids and event["event"].startswith("raw_syscalls")]

@@ -6,7 +6,7 @@ import contextlib
 import re
 from pathlib import Path
 
-from harness import info, run
+from harness import events, info, run
 from marks import BRIDGED, COMPILED, DIRECT, MARKED, marks, recording
 
 CPUS = Path("/sys/devices/system/cpu")
@@ -33,9 +33,14 @@ def test_every_kind_of_probe_follows_the_cpus():
         for number, online in enumerate(steps):
             set_online(online)
             mark_each_cpu(number)
-    for name in kinds:
-        assert [event["cpu"] for event in marks(name)] == \
-               [cpu for online in steps for cpu in sorted(online)], name
+    expected = [(number, cpu) for number, online in enumerate(steps) for cpu in sorted(online)]
+    assert [event["cpu"] for event in marks("direct")] == [cpu for _, cpu in expected]
+    for name in "compiled", "bridge":
+        assert [(event["number"], event["cpu"]) for event in marks(name)] == expected
+    # perf's counters come a moment after their CPU, and the trace says so.
+    assert [(gap["cpu"], gap["fields"]["count"]) for gap in events("bridge", name="wisp:lost")] == \
+           [(1, None), (5, None), (1, None), (2, None)]
+    assert not any(events(name, name="wisp:lost") for name in ("compiled", "direct"))
 
 
 def test_only_cpus_that_have_been_online_take_memory():

@@ -8,12 +8,6 @@
 
 #define WORKERS 3
 
-static bool still_records(void)
-{
-	return shell("wisp record -q --no-user -e sched_switch -- sleep 0.01 &&"
-		     "wisp print | grep -q sched_switch");
-}
-
 TEST(random_requests_are_answered_and_harm_nothing)
 {
 	struct request_counts counts = {};
@@ -27,7 +21,7 @@ TEST(random_requests_are_answered_and_harm_nothing)
 	}
 	EXPECT_GT(counts.refused[WISP_CMD_ENABLE], 0);
 	EXPECT_EQ(0, counts.accepted[WISP_CMD_UNSPEC] + counts.accepted[WISP_CMD_EVENT_GONE]);
-	EXPECT_TRUE(still_records());
+	EXPECT_TRUE(module_still_records());
 }
 
 static void work(u64 seed)
@@ -56,7 +50,7 @@ TEST(recordings_race_with_each_other_and_with_rmmod)
 	/* Unloading waits for the perf counters that may still pin the other module. */
 	EXPECT_TRUE(shell(
 		"rmmod wisp && insmod $KO/wisp.ko && { rmmod wisp_nest 2>/dev/null; true; }"));
-	EXPECT_TRUE(still_records());
+	EXPECT_TRUE(module_still_records());
 }
 
 TEST(a_traced_module_can_be_unloaded_and_the_recorder_is_told)
@@ -74,7 +68,8 @@ TEST(a_traced_module_can_be_unloaded_and_the_recorder_is_told)
 	ASSERT_EQ(0, client_ask(&client, request));
 	ASSERT_EQ(0, client_command(&client, WISP_CMD_START));
 	ASSERT_TRUE(shell("echo 10 >/sys/module/wisp_nest/parameters/fire && rmmod wisp_nest"));
-	EXPECT_EQ(1, poll(&(struct pollfd){ nl_socket_get_fd(client.link.socket), POLLIN }, 1, 0));
+	EXPECT_EQ(1,
+		  poll(&(struct pollfd){ nl_socket_get_fd(client.link.socket), POLLIN, 0 }, 1, 0));
 	EXPECT_EQ(-ENOENT, client_disable(&client, 8));
 	client_close(&client);
 }

@@ -63,13 +63,15 @@ def test_a_cgroup_follows_moves_in_and_out():
 def test_cpus_limit_every_kind_of_probe(kind):
     wisp("record", "-C", "1", *PROBES[kind], "-e", "sched_switch", "--", MARKED, "each", 0)
     assert {event["cpu"] for event in events()} == {1}
-    assert [event["comm"] for event in marks()] == ["marked"]
+    assert [(event["comm"], "context" in event, "stack" in event) for event in marks()] == \
+           [("marked", False, False)]
 
 
-def test_context_is_absent_unless_asked_for():
-    wisp("record", *COMPILED, "--", MARKED, "each", 0)
-    assert all("context" not in event and set(event["fields"]) == {"id", "args"}
-               for event in marks())
+def test_a_system_call_has_interrupts_and_preemption_on():
+    wisp("record", "--context", "preempt", *BRIDGED, "-e", "software:fault_begin", "-F", "--",
+         MARKED, "each", 0)
+    assert marks() and not any(event["context"]["irqs_off"] or event["context"]["preempt_count"]
+                               for event in events() if event["source"] == "kernel")
 
 
 @cases("sched_switch", "bridge:sched:sched_switch", "sched_switch(prev->pid)")
@@ -85,8 +87,9 @@ def test_context_has_the_state_and_the_stack(event):
                              r".*sleep-.*<stack trace>\n((?: => .*\n)+)", text).groups()
     expected = re.findall(r"=> (\w+)", stack)
     expected = expected[expected.index("__schedule"):]
-    (context,) = [found["context"] for found in events() if found["comm"] == "sleep" and
-                  "do_nanosleep" in str(found["context"]["stack"])]
-    assert (context["preempt_count"], context["irqs_off"]) == (int(flags[3]), flags[0] == "d")
-    frames = [re.match(r"\w+", frame["symbol"])[0] for frame in context["stack"]]
+    found = next(found for found in events() if "do_nanosleep" in str(found["stack"]) and
+                 found["comm"] == "sleep")
+    context = found["context"]
+    assert (context["preempt_count"], context["irqs_off"]) == (int(flags[3], 16), flags[0] in "dD")
+    frames = [re.match(r"\w+", frame["symbol"])[0] for frame in found["stack"]]
     assert frames[-len(expected):] == expected and len(frames) <= len(expected) + 2

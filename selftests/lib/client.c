@@ -80,3 +80,9 @@ bool shell(const char *format, ...)
 	va_end(args);
 	return !system(command);
 }
+
+bool module_still_records(void)
+{
+	return shell("wisp record -q --no-user -e sched_switch -- sleep 0.01 &&"
+		     "wisp print | grep -q sched_switch");
+}

@@ -25,4 +25,7 @@ int client_disable(struct client *client, u16 id);
 /* Runs a shell command in which $KO is the folder of this kernel's modules. True on success. */
 __printf(1, 2) bool shell(const char *format, ...);
 
+/* Makes a small recording with the tool, and reads it. */
+bool module_still_records(void);
+
 #endif

@@ -8,8 +8,6 @@
 #include "seeded.h"
 #include "util/io.h"
 
-#define PICK(seed, array) ((array)[seeded_below(seed, ARRAY_SIZE(array))])
-
 static void put_program(u64 *seed, struct nl_msg *request, int type)
 {
 	struct wisp_insn insns[8] = {};
@@ -39,7 +37,7 @@ static u64 tracefs_id(u64 *seed)
 	static const char *const names[] = { "kmem/kfree", "sched/sched_switch",
 					     "timer/timer_start", "irq/softirq_entry",
 					     "wisp_nest/wisp_nest" };
-	char *text = read_file("/sys/kernel/tracing/events/%s/id", PICK(seed, names));
+	char *text = read_file("/sys/kernel/tracing/events/%s/id", seeded_pick(seed, names));
 	u64 id = text ? strtoull(text, NULL, 10) : 0;
 
 	free(text);
@@ -63,10 +61,11 @@ static void put_probe(u64 *seed, struct nl_msg *request)
 
 	nla_put_u32(request, WISP_A_PROBE, kind);
 	nla_put_string(request, WISP_A_NAME,
-		       kind == WISP_PROBE_DIRECT ? PICK(seed, direct) : PICK(seed, compiled));
+		       kind == WISP_PROBE_DIRECT ? seeded_pick(seed, direct) :
+						   seeded_pick(seed, compiled));
 	nla_put_u64(request, WISP_A_CONFIG,
 		    kind == WISP_PROBE_BRIDGE  ? tracefs_id(seed) :
-		    kind == WISP_PROBE_COUNTER ? PICK(seed, counters) :
+		    kind == WISP_PROBE_COUNTER ? seeded_pick(seed, counters) :
 						 seeded_below(seed, 64));
 	nla_put_u64(request, WISP_A_PERIOD, 10 * NSEC_PER_MSEC);
 	nla_put_u32(request, WISP_A_ARG_COUNT, seeded_below(seed, 14));
@@ -103,7 +102,7 @@ static void put_noise(u64 *seed, struct nl_msg *request)
 	static const int sizes[] = { 0, 1, 2, 4, 4, 4, 8, 8, 16, 17 };
 	u64 words[3] = { seeded_edge(seed), seeded_next(seed), seeded_next(seed) };
 
-	nla_put(request, seeded_below(seed, __WISP_A_COUNT + 1), PICK(seed, sizes), words);
+	nla_put(request, seeded_below(seed, __WISP_A_COUNT + 1), seeded_pick(seed, sizes), words);
 }
 
 static u8 pick_command(u64 *seed, int index)

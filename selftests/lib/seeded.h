@@ -20,6 +20,8 @@ static inline u64 seeded_below(u64 *state, u64 limit)
 	return seeded_next(state) % limit;
 }
 
+#define seeded_pick(state, array) ((array)[seeded_below(state, ARRAY_SIZE(array))])
+
 /* Often near a power of two or its negative, where arithmetic goes wrong. */
 static inline u64 seeded_edge(u64 *state)
 {
