@@ -6,8 +6,12 @@
 #include "util/log.h"
 #include "util/text.h"
 
-#define LIST_COMMAND(name) &name##_command,
-static const struct command *const commands[] = { COMMANDS(LIST_COMMAND) };
+static const struct command *const commands[] = {
+	&record_command,   &start_command,   &enable_command,  &disable_command,
+	&snapshot_command, &stop_command,    &status_command,  &list_command,
+	&print_command,	   &info_command,    &latency_command, &report_command,
+	&export_command,   &recover_command, &bench_command,   &doctor_command,
+};
 
 static void print_overview(FILE *to)
 {

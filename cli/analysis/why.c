@@ -47,7 +47,8 @@ static void put_doings(struct buffer *out, const struct tally *tally, const stru
 	running = times[PART_USER] + times[PART_SYSCALL] + times[PART_FAULT] +
 		  times[PART_INTERRUPT];
 	activity = tally_heaviest(tally, task, NODE_ACTIVITY, most);
-	if (times[most] < task->time / 100 * EXPLAINING_PERCENT && is_most_of(running, task->time)) {
+	if (times[most] < task->time / 100 * EXPLAINING_PERCENT &&
+	    is_most_of(running, task->time)) {
 		buffer_printf(out, ", which ran for %s", human_duration(running).text);
 		return;
 	}

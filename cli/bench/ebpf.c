@@ -128,8 +128,7 @@ static int start(struct trial *trial, void *state)
 	peer->target.btf = kernel_btf;
 	peer->target.filter = trial->workload->filter;
 	peer->target.submit_flags = trial->tracer == &ebpf_tracer ? BPF_RB_NO_WAKEUP : 0;
-	for_each_event(event, trial->workload)
-	{
+	for_each_event(event, trial->workload) {
 		int link = ebpf_attach(trial, &peer->target, tracepoint_name(*event));
 
 		if (link < 0)

@@ -68,7 +68,8 @@ static int start_unread(struct trial *trial, struct instance *instance)
 	snprintf(kilobytes, sizeof(kilobytes), "%llu", trial->setup->buffer_size >> 10);
 	err = set(trial, instance, "buffer_size_kb", kilobytes);
 	err = err ?: set(trial, instance, "trace_clock", instance->clock);
-	for_each_event(event, trial->workload) err = err ?: enable_event(trial, instance, *event);
+	for_each_event(event, trial->workload)
+		err = err ?: enable_event(trial, instance, *event);
 	return err;
 }
 
@@ -83,7 +84,8 @@ static int start_trace_cmd(struct trial *trial, struct instance *instance)
 	process_add(trace_cmd, "-B%s", basename(instance->path));
 	process_add(trace_cmd, "-C%s", instance->clock);
 	process_add(trace_cmd, "-b%llu", trial->setup->buffer_size >> 10);
-	for_each_event(event, trial->workload) process_add(trace_cmd, "-e%s", *event);
+	for_each_event(event, trial->workload)
+		process_add(trace_cmd, "-e%s", *event);
 	if (trial->workload->filter) {
 		process_add(trace_cmd, "-f");
 		*array_append(&trace_cmd->arguments) = workload_filter(trial->workload);

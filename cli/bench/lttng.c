@@ -149,8 +149,7 @@ static int enable_events(struct trial *trial)
 	bool syscalls = false;
 	int err = 0;
 
-	for_each_event(event, trial->workload)
-	{
+	for_each_event(event, trial->workload) {
 		if (!fnmatch("raw_syscalls:*", *event, 0))
 			syscalls = true;
 		else

@@ -31,7 +31,8 @@ static int start(struct trial *trial, void *state)
 				"--no-bpf-event --synth=no");
 	process_add(perf, "--mmap-pages=%lluK", trial->setup->buffer_size >> 10);
 	process_add(perf, "--output=%s/perf.data", trial->setup->folder);
-	for_each_event(event, trial->workload) process_add(perf, "--event=%s", *event);
+	for_each_event(event, trial->workload)
+		process_add(perf, "--event=%s", *event);
 	if (trial->workload->filter) {
 		process_add(perf, "--filter");
 		*array_append(&perf->arguments) = workload_filter(trial->workload);

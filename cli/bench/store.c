@@ -27,8 +27,7 @@ static int start(struct trial *trial, void *state)
 	store->fd = open("/dev/" WISP_BENCH_NAME, O_RDWR | O_CLOEXEC);
 	if (store->fd < 0 || ioctl(store->fd, WISP_BENCH_COUNT, &store->before))
 		return trial_fail(trial, "cannot use /dev/" WISP_BENCH_NAME ": %m");
-	for_each_event(event, trial->workload)
-	{
+	for_each_event(event, trial->workload) {
 		struct wisp_bench_tracepoint tracepoint = {};
 
 		snprintf(tracepoint.name, sizeof(tracepoint.name), "%s", tracepoint_name(*event));

@@ -50,8 +50,7 @@ static void add_events(struct process *record, const struct trial *trial)
 
 	if (trial->tracer == &wisp_default_tracer)
 		return;
-	for_each_event(event, workload)
-	{
+	for_each_event(event, workload) {
 		process_add(record, "-e");
 		process_add(record, "%s%s", prefix,
 			    trial->tracer == &wisp_direct_tracer ? workload->direct : *event);
@@ -138,7 +137,7 @@ static void clean_up(void *state)
 
 #define WISP_TRACER(its_name, its_summary, its_fit)                                               \
 	{                                                                                         \
-		.name = (its_name), .summary = (its_summary), .queue_size = SPOOL_QUEUE_SIZE,                    \
+		.name = (its_name), .summary = (its_summary), .queue_size = SPOOL_QUEUE_SIZE,     \
 		.state_size = sizeof(struct recording), .set_up = set_up, .tear_down = tear_down, \
 		.fit = (its_fit), .start = start, .finish = finish, .clean_up = clean_up,         \
 	}

@@ -40,12 +40,9 @@ __printf(2, 3) int command_usage_error(const struct command *command, const char
 
 void command_print_help(const struct command *command);
 
-#define COMMANDS(each)                                                                             \
-	each(record) each(start) each(enable) each(disable) each(snapshot) each(stop) each(status) \
-		each(list) each(print) each(info) each(latency) each(report) each(export)          \
-			each(recover) each(bench) each(doctor)
-
-#define DECLARE_COMMAND(name) extern const struct command name##_command;
-COMMANDS(DECLARE_COMMAND)
+extern const struct command record_command, start_command, enable_command, disable_command,
+	snapshot_command, stop_command, status_command, list_command, print_command, info_command,
+	latency_command, report_command, export_command, recover_command, bench_command,
+	doctor_command;
 
 #endif

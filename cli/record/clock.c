@@ -98,14 +98,15 @@ int record_clock_init(struct record_clock *clock, enum clock_choice choice)
 	};
 	if (choice == CLOCK_CHOICE_MONOTONIC)
 		return 0;
+	if (choice != CLOCK_CHOICE_BEST && !*COUNTER_NAME) {
+		log_error("wisp reads no counter on this kind of machine; leave out --clock");
+		return -EINVAL;
+	}
 	if (counter_is_listed() > 0) {
 		clock->kind = TRACE_CLOCK_COUNTER;
 	} else if (choice == CLOCK_CHOICE_BEST) {
 		log_note(
 			"the kernel does not vouch for the CPU's counter: using the monotonic clock, which costs more");
-	} else if (!*COUNTER_NAME) {
-		log_error("wisp reads no counter on this kind of machine; leave out --clock");
-		return -EINVAL;
 	} else {
 		log_warning(
 			"the kernel does not vouch for the CPU's counter: events of different CPUs may be out of order");

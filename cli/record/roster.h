@@ -25,8 +25,7 @@ int roster_check_filter(const struct roster *roster, const char *events, const c
 /* Enables what is planned, and names what it had to skip. A failure leaves none of it on. */
 int roster_apply(struct roster *roster, struct kernel_source *source);
 /* Tells @store what is on, and from now on of each change. */
-void roster_announce(struct roster *roster, struct store *store,
-			const struct record_clock *clock);
+void roster_announce(struct roster *roster, struct store *store, const struct record_clock *clock);
 
 int roster_disable(struct roster *roster, const char *events);
 /* Takes in the events of modules that were loaded, and drops those of modules that went. */

@@ -16,7 +16,8 @@ struct timeline {
 };
 
 void timeline_add_pair(struct timeline *timeline, const struct clock_pair *pair);
-void timeline_add_switches(struct timeline *timeline, const struct event_switch *changes, u32 count);
+void timeline_add_switches(struct timeline *timeline, const struct event_switch *changes,
+			   u32 count);
 
 /* Appends the blocks that events from the raw time @from on need. */
 void timeline_put(const struct timeline *timeline, struct buffer *out, u64 from);

@@ -135,14 +135,14 @@ static int open_path(const char *path)
 {
 	int fd;
 
-	if (strcmp(path, "-")) {
-		fd = open(path, O_RDONLY | O_CLOEXEC);
-	} else if (isatty(STDIN_FILENO)) {
+	if (!strcmp(path, "-") && isatty(STDIN_FILENO)) {
 		log_error("standard input is a terminal; pipe a trace in, or name a file");
 		return -ENOTTY;
-	} else {
-		fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 	}
+	if (strcmp(path, "-"))
+		fd = open(path, O_RDONLY | O_CLOEXEC);
+	else
+		fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0 && errno == ENOENT)
 		log_error("cannot open %s: %m; name a trace, or make one with 'wisp record'", path);
 	else if (fd < 0 && errno == EACCES)

@@ -75,8 +75,9 @@ static void prepare(struct renderer *renderer, const struct event *event, enum s
 	field_plan_init(&prepared->plan[style], renderer->stream, event->format, style);
 }
 
-static __always_inline const struct prepared_format *
-prepared_for(struct renderer *renderer, const struct event *event, enum style style)
+static __always_inline const struct prepared_format *prepared_for(struct renderer *renderer,
+								  const struct event *event,
+								  enum style style)
 {
 	if (unlikely(event->format_index >= renderer->formats.count ||
 		     !renderer->formats.items[event->format_index].name[style].bytes))

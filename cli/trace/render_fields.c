@@ -215,7 +215,8 @@ void field_plan_render(const struct field_plan *plan, enum style style, struct r
 			if (form == FORM_LABELS)
 				put_labels(step, renderer->stream, out, value);
 			else
-				tail = put_any_value(step->field, style, renderer, out, event, before);
+				tail = put_any_value(step->field, style, renderer, out, event,
+						     before);
 			to = buffer_room(out, plan->room);
 		}
 	}

@@ -289,8 +289,10 @@ void task_table_sweep(struct task_table *table, u64 now)
 
 void task_table_free(struct task_table *table)
 {
-	while (table->all)
-		free_task(table, table->all);
+	for (struct known_task *known = table->all, *next; known; known = next) {
+		next = known->next;
+		free_task(table, known);
+	}
 	map_free(&table->by_tid, NULL);
 	map_free(&table->by_own_tid, NULL);
 }

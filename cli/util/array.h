@@ -14,7 +14,7 @@
 
 static inline void *array_make_room(void *items, size_t count, size_t *capacity, size_t item_size)
 {
-	if (count == *capacity) {
+	if (!items || count == *capacity) {
 		*capacity = count ? 2 * count : 4;
 		items = xreallocarray(items, *capacity, item_size);
 	}

@@ -31,7 +31,7 @@ static int scan_cpu(const char **text, u32 *cpu)
 	char *end;
 
 	*text += strspn(*text, " ");
-	if (!isdigit((u8) * *text))
+	if (!isdigit((u8)(*text)[0]))
 		return -EINVAL;
 	number = strtoul(*text, &end, 10);
 	*text = end + strspn(end, " ");

@@ -15,7 +15,7 @@ __printf(1, 2) void log_note(const char *format, ...);
 /* One line that the next message replaces. Only on a terminal, and silenced likewise. */
 __printf(1, 2) void log_progress(const char *format, ...);
 
-void log_set_quiet(bool quiet);
+void log_set_quiet(bool on);
 
 /* Collects this thread's messages in @buffer instead, until it is called with NULL. */
 void log_capture(struct buffer *buffer);

@@ -106,7 +106,7 @@ static notrace bool every_cpu_has_a_slot(void)
 notrace void wisp_per_cpu_join(struct buffers *buffers, uint32_t epoch)
 {
 	if (!epoch || !wisp_per_cpu_write(buffers, WISP_ID_THREAD, &wisp_self.identity,
-				sizeof(wisp_self.identity), 0))
+					  sizeof(wisp_self.identity), 0))
 		return;
 	wisp_self.per_cpu_epoch = epoch;
 	if (buffers->settings.mode & WISP_MODE_MONOTONIC || !every_cpu_has_a_slot())

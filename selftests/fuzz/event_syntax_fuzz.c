@@ -19,8 +19,7 @@ static void plan_capture(const char *values)
 
 	btf = btf ?: mock_btf_new();
 	tracepoint = mock_tracepoint(btf);
-	if (!direct_plan(&tracepoint, "mock:mock_xmit", values, &no_filter, &plan,
-			 &operands) &&
+	if (!direct_plan(&tracepoint, "mock:mock_xmit", values, &no_filter, &plan, &operands) &&
 	    (wisp_capture_verify(&plan.capture, &size) ||
 	     size.fixed != !!(plan.format->flags & FORMAT_FIXED_SIZE)))
 		abort();

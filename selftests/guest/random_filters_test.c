@@ -262,7 +262,7 @@ TEST_F_TIMEOUT(filters, select_what_the_kernel_selects, 300)
 		trial->filter = (char *)buffer_string(&text);
 		trial->counter = open_counter(subject, trial->filter);
 		ASSERT_LE(0, trial->counter)
-			TH_LOG("the kernel refuses %s", trial->filter);
+		TH_LOG("the kernel refuses %s", trial->filter);
 		for (u32 kind = 0; kind < KIND_COUNT; kind++)
 			ASSERT_EQ(0, enable(self->source, self->catalog, subject->kinds[kind],
 					    trial->filter, &trial->selected[kind]));
@@ -277,7 +277,7 @@ TEST_F_TIMEOUT(filters, select_what_the_kernel_selects, 300)
 	for (struct trial *trial = trials; trial < trials + FILTER_COUNT; trial++) {
 		for (u32 kind = 0; kind < KIND_COUNT; kind++) {
 			EXPECT_EQ(trial->expected, trial->selected[kind])
-				TH_LOG("kind %u: %s", kind, trial->filter);
+			TH_LOG("kind %u: %s", kind, trial->filter);
 		}
 		discerning += trial->expected && trial->expected != (1U << CHILD_COUNT) - 1;
 	}

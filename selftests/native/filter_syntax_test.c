@@ -89,7 +89,7 @@ TEST(each_kind_of_comparison)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		EXPECT_EQ(cases[i].verdict, verdict(cases[i].text, &usual))
-	TH_LOG("%s", cases[i].text);
+		TH_LOG("%s", cases[i].text);
 	}
 }
 

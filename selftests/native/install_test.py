@@ -6,7 +6,7 @@ import functools
 import re
 from pathlib import Path
 
-from harness import BUILD, TOP, info, run, wisp
+from harness import BUILD, TOP, info, run
 
 SOURCE = TOP / "selftests/programs/sleepy_server.c"
 

@@ -83,9 +83,11 @@ TEST(a_week_of_pairs_stays_small_and_keeps_both_ends)
 
 static void add_task(struct task_log *log, u64 time, u32 tid, u16 change, const char *name)
 {
-	struct wisp_task_record task = {
-		.time = time, .change = change, .tid = tid, .tgid = tid, .old_tid = tid
-	};
+	struct wisp_task_record task = { .time = time,
+					 .change = change,
+					 .tid = tid,
+					 .tgid = tid,
+					 .old_tid = tid };
 
 	snprintf(task.comm, sizeof(task.comm), "%s", name);
 	task_log_add(log, &task, 1);
@@ -118,8 +120,10 @@ TEST(a_million_tasks_leave_only_the_live_and_the_named)
 		struct data_block block = { .tid = 2 + named % tids, .time = 10 * named + 15 };
 		struct task_pruning pruning;
 
-		add_task(&log, 10 * i + 10, 2 + i % tids, WISP_TASK_FORK, i == named ? "named" : "x");
-		add_task(&log, 10 * i + 19, 2 + i % tids, WISP_TASK_EXIT, i == named ? "named" : "x");
+		add_task(&log, 10 * i + 10, 2 + i % tids, WISP_TASK_FORK,
+			 i == named ? "named" : "x");
+		add_task(&log, 10 * i + 19, 2 + i % tids, WISP_TASK_EXIT,
+			 i == named ? "named" : "x");
 		most = max_u64(most, log.records.count);
 		if (!task_log_wants_pruning(&log))
 			continue;

@@ -236,7 +236,7 @@ static void *write_all_events(void *done)
 {
 	while (rig.fired_count < EVENTS)
 		write_event();
-	smp_store_release((bool *)done, true);
+	smp_store_release((bool *)done, true); /* after the last event */
 	return NULL;
 }
 
@@ -248,7 +248,7 @@ TEST(a_reader_on_another_thread_sees_the_same)
 
 		set_up(round % 2, NO_POINT);
 		ASSERT_EQ(0, pthread_create(&writer, NULL, write_all_events, &done));
-		while (!smp_load_acquire(&done))
+		while (!smp_load_acquire(&done)) /* pairs with write_all_events() */
 			drain(true);
 		pthread_join(writer, NULL);
 		expect_all_accounted_for(_metadata);

@@ -12,7 +12,8 @@
 #define EVENT(reading, i) (&(reading).events.items[i])
 
 /* From the sanitizer, whose header for it gcc does not ship. */
-extern size_t allocated_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes");
+size_t __sanitizer_get_current_allocated_bytes(void);
+#define allocated_bytes __sanitizer_get_current_allocated_bytes
 
 struct plan {
 	u64 time;

@@ -27,7 +27,7 @@ static void record(counter read_counter, u64 uptime, u64 lag)
 	u64 next = 2 * MS;
 
 	s->own_clock = true;
-	trace_put_clock(&s->out, &(struct clock_pair){ read_counter(0), uptime });
+	trace_put_clock(&s->out, &(struct clock_pair){ read_counter(0), uptime, 0 });
 	for (u64 now = MS, last = 0; now < 20 * NSEC_PER_SEC; last = now, now += TICK) {
 		u64 ticks = read_counter(now) - read_counter(last);
 		bool stepped = last && ticks > 4 * TICK;
@@ -206,7 +206,8 @@ TEST(old_pairs_are_forgotten_without_harm)
 	for (u64 i = 1; i <= 10000; i++) {
 		u64 wobble = i % 2 * 1000;
 
-		trace_put_clock(&s->out, &(struct clock_pair){ 2 * i * TICK, i * TICK + wobble });
+		trace_put_clock(&s->out,
+				&(struct clock_pair){ 2 * i * TICK, i * TICK + wobble, 0 });
 		if (i > 1)
 			synthetic_kernel(s, (2 * i - 1) * TICK, 0, 1, format,
 					 i * TICK - TICK / 2 + 500);

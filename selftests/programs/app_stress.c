@@ -239,14 +239,10 @@ static void quiet(int unused)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "crowd", crowd },
-		{ "busy", busy },
-		{ "churn", churn },
-		{ "signals", signals },
-		{ "strings", strings },
-		{ "batches", batches },
-		{ "quiet", quiet },
-		{},
+		{ "crowd", crowd },	{ "busy", busy },
+		{ "churn", churn },	{ "signals", signals },
+		{ "strings", strings }, { "batches", batches },
+		{ "quiet", quiet },	{},
 	};
 
 	return run_scenario(scenarios, argc, argv);

@@ -123,8 +123,13 @@ static void put_job(void)
 		WISP_RECORD_CPU, 3, begin->id, 9, 2000 << 8 | depth->id, -4, 2000 << 8 | end->id, 9,
 	};
 	const struct data_block block = {
-		SOURCE_USER,	 NO_CPU,	  .tid = 50,	   .pid = 50,
-		.time = AT(600000), .records = (const u8 *)records, .size = sizeof(records),
+		SOURCE_USER,
+		NO_CPU,
+		.tid = 50,
+		.pid = 50,
+		.time = AT(600000),
+		.records = (const u8 *)records,
+		.size = sizeof(records),
 	};
 
 	synthetic_task(s, AT(600001), WISP_TASK_RENAME, 50, 50, "worker");

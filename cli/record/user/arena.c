@@ -189,6 +189,7 @@ void arena_apply_rules(struct arena *arena, const struct wisp_arena_rules *rules
 			struct wisp_arena_entry *entry = arena_entry(header, id);
 			bool on = rules_enable(rules, description.names);
 
+			/* A writer that sees the epoch must find the recording's settings. */
 			smp_store_release(&entry->state.epoch, on ? arena->epoch : 0);
 			id = READ_ONCE(entry->next);
 		}
@@ -253,7 +254,7 @@ void arena_look_at_losses(struct arena *arena, u64 now)
 	/* No program loses this many between two looks: more is scribbling, and could wrap a sum. */
 	const u64 most = 1ULL << 44;
 	struct wisp_arena *header = arena->header;
-	u64 lost = smp_load_acquire(&header->lost);
+	u64 lost = smp_load_acquire(&header->lost); /* libwisp stores a loss's times first */
 	u64 earliest = min_u64(arena->lost ? arena->lost_until : arena->since, now);
 	u64 since, until;
 

@@ -2,10 +2,11 @@
 #include "record/user/description.h"
 
 /* An application's payload is the trace's, with no conversion. */
-_Static_assert(WISP_LENGTH_MASK == WISP_COUNTED_LENGTH_MASK &&
-		       WISP_LENGTH_CUT == WISP_COUNTED_CUT && WISP_LENGTH_NULL == WISP_COUNTED_NULL,
-	       "counted fields differ");
-_Static_assert((int)WISP_PHASE_COUNTER == (int)PHASE_COUNTER, "phases differ");
+#define ASSERT_SAME(a, b) _Static_assert((a) == (b), #a " is not " #b)
+ASSERT_SAME(WISP_LENGTH_MASK, WISP_COUNTED_LENGTH_MASK);
+ASSERT_SAME(WISP_LENGTH_CUT, WISP_COUNTED_CUT);
+ASSERT_SAME(WISP_LENGTH_NULL, WISP_COUNTED_NULL);
+ASSERT_SAME((int)WISP_PHASE_COUNTER, (int)PHASE_COUNTER);
 
 static bool field_is_valid(u32 field, u32 stride)
 {

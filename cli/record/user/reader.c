@@ -97,13 +97,13 @@ static void start_life(struct pass *pass, struct progress *progress,
 /* Pairs with begin_life() in libwisp. Fails if the chunk is being reused. */
 static bool read_head(const struct wisp_arena_chunk *chunk, struct wisp_arena_chunk *head)
 {
-	head->life = smp_load_acquire(&chunk->life);
-	head->commit = smp_load_acquire(&chunk->commit);
+	head->life = smp_load_acquire(&chunk->life); /* then the head of that life */
+	head->commit = smp_load_acquire(&chunk->commit); /* then the records up to it */
 	head->epoch = READ_ONCE(chunk->epoch);
 	head->cpu = READ_ONCE(chunk->cpu);
 	head->earlier_events = READ_ONCE(chunk->earlier_events);
 	head->earlier_until = READ_ONCE(chunk->earlier_until);
-	smp_rmb();
+	smp_rmb(); /* the copy, then the second look */
 	return !(head->life & 1) && head->life == READ_ONCE(chunk->life);
 }
 
@@ -146,6 +146,7 @@ static int by_time(const void *left, const void *right)
 static void find_unread(struct pass *pass, bool partial)
 {
 	for (u32 i = 0; i < pass->reader->arena->settings.chunk_count; i++) {
+		/* Pairs with the store that calls a chunk full, after its last commit. */
 		u32 state = smp_load_acquire(&pass->reading->area->states[i]) &
 			    WISP_CHUNK_STATE_MASK;
 		bool full = state == WISP_CHUNK_FULL;
@@ -177,7 +178,7 @@ static void open_piece(struct pass *pass, const struct unread *unread)
 	piece->first_time = unread->time;
 	at = piece->progress->commit & WISP_COMMIT_BYTES;
 	memcpy(piece->bytes + at, (const char *)chunk + at, piece_left(piece));
-	smp_rmb();
+	smp_rmb(); /* pairs with the fence in begin_life() */
 	/* If it was overwritten meanwhile, the next pass counts that. */
 	if (READ_ONCE(chunk->life) != piece->progress->life)
 		return;

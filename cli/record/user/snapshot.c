@@ -16,17 +16,18 @@ static u64 copy_chunk(const struct arena *arena, struct chunk_area *copy, u32 in
 	struct wisp_arena_chunk *to = arena_chunk(arena, copy, index);
 
 	for (int tries = 0; tries < MAX_TRIES; tries++) {
+		/* The order of the reads is that of find_unread() and read_head(). */
 		u32 state = smp_load_acquire(&arena->area.states[index]);
 		u32 life, commit;
 
 		if ((state & WISP_CHUNK_STATE_MASK) == WISP_CHUNK_FREE)
 			break;
-		life = smp_load_acquire(&from->life);
-		commit = smp_load_acquire(&from->commit);
+		life = smp_load_acquire(&from->life); /* pairs with the end of begin_life() */
+		commit = smp_load_acquire(&from->commit); /* pairs with a writer's commit */
 		memcpy(to, from,
 		       min_u64(max_u64(commit & WISP_COMMIT_BYTES, sizeof(*to)),
 			       arena->settings.chunk_size));
-		smp_rmb();
+		smp_rmb(); /* pairs with the fence in begin_life() */
 		if (READ_ONCE(from->life) != life || (life & 1 && tries + 1 < MAX_TRIES))
 			continue;
 		copy->states[index] = state;
