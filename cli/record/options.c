@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <limits.h>
+#include <wisp/arena.h>
 #include <wisp/netlink.h>
 
 #include "events/filter.h"
@@ -163,15 +164,15 @@ static int parse_clock(const char *text, enum clock_choice *clock)
 	return err;
 }
 
-static int parse_buffer_size(const char *option, const char *text, u64 *size)
+static int parse_buffer_size(const char *option, const char *text, u64 most, u64 *size)
 {
 	if (parse_size(option, text, size))
 		return -EINVAL;
-	if (*size >= WISP_MIN_BUFFER_SIZE && *size <= WISP_MAX_BUFFER_SIZE)
+	if (*size >= WISP_MIN_BUFFER_SIZE && *size <= most)
 		return 0;
 	log_error("%s: '%s' is too %s; a buffer has from %s to %s", option, text,
 		  *size < WISP_MIN_BUFFER_SIZE ? "small" : "large",
-		  human_size(WISP_MIN_BUFFER_SIZE).text, human_size(WISP_MAX_BUFFER_SIZE).text);
+		  human_size(WISP_MIN_BUFFER_SIZE).text, human_size(most).text);
 	return -EINVAL;
 }
 
@@ -253,9 +254,10 @@ static int set_option(struct record_options *options, int key, const char *value
 	case OPTION_CLOCK:
 		return parse_clock(value, &options->clock);
 	case 'b':
-		return parse_buffer_size("-b", value, &options->buffer_size);
+		return parse_buffer_size("-b", value, WISP_MAX_BUFFER_SIZE, &options->buffer_size);
 	case OPTION_USER_BUFFER_SIZE:
-		return parse_buffer_size("--user-buffer-size", value, &options->user_buffer_size);
+		return parse_buffer_size("--user-buffer-size", value, WISP_ARENA_MAX_BUFFER,
+					 &options->user_buffer_size);
 	case OPTION_USER_BUFFERS:
 		return parse_either("--user-buffers", value, "thread", "cpu",
 				    &options->user_buffers_per_cpu);

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include <linux/magic.h>
-#include <linux/openat2.h>
-#include <stdio.h>
-#include <sys/syscall.h>
-#include <sys/vfs.h>
-
 #include "arena/files.h"
 #include "record/destination.h"
+#include "record/user/container.h"
 #include "record/user/directories.h"
 #include "record/user/namespaces.h"
 #include "util/log.h"
@@ -76,38 +71,9 @@ bool directory_has_changed(struct directory *directory)
 	return changed;
 }
 
-/*
- * The container decides what is mounted there, and a FUSE server could keep the recorder waiting
- * for ever. So the path is followed only through what the kernel has cached, which a program's
- * arena keeps there, and must end on a tmpfs.
- */
-static int open_in_container(u32 pid)
-{
-	struct open_how how = {
-		.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS | RESOLVE_CACHED,
-	};
-	int root, place, fd = -1;
-	struct statfs kind;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%u/root", pid);
-	root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (root < 0)
-		return -1;
-	place = syscall(SYS_openat2, root, arena_directory(), &how, sizeof(how));
-	close(root);
-	if (place < 0)
-		return -1;
-	if (!fstatfs(place, &kind) && kind.f_type == TMPFS_MAGIC)
-		fd = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	close(place);
-	return fd;
-}
-
 static void add_container(struct directories *directories, u32 pid)
 {
-	int fd = open_in_container(pid);
+	int fd = container_open_directory(pid);
 	struct directory *added = fd < 0 ? NULL : directory_new(fd);
 
 	if (!added)
