@@ -38,6 +38,8 @@ static int switch_user(struct session *session, const char *patterns, const char
 	char *copy = xstrdup(patterns), *rest = copy, *pattern;
 	int err = 0;
 
+	/* The recorder filters as it reads, so first read what was written under the old rules. */
+	session_drain_applications(session, true);
 	while (!err && (pattern = next_list_item(&rest))) {
 		err = on ? user_source_enable(session->user, pattern, filter) :
 			   user_source_disable(session->user, pattern);

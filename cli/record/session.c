@@ -23,7 +23,7 @@ struct agenda {
 };
 
 /* Returns the nanoseconds until the next time. */
-static u64 drain_applications(struct session *session, bool partial)
+u64 session_drain_applications(struct session *session, bool partial)
 {
 	if (session->sentry)
 		return sentry_look(session->sentry);
@@ -42,7 +42,7 @@ static void tick(struct session *session)
 	store_put_pair(session->store, pair);
 	if (session->kernel)
 		kernel_source_drain(session->kernel);
-	drain_applications(session, true);
+	session_drain_applications(session, true);
 	if (pair.raw < session->watermark || pair.raw - session->watermark > lag)
 		session->watermark = pair.raw - min_u64(pair.raw, lag);
 	store_put_watermark(session->store, session->watermark);
@@ -56,7 +56,7 @@ static void do_what_is_due(struct session *session, struct agenda *agenda)
 	if (!session->flight && spool_wants_tick(session->store))
 		agenda->seam_tick = min_u64(agenda->seam_tick, now + WATERMARK_LAG * 11 / 10);
 	if (now >= agenda->drain)
-		agenda->drain = drain_applications(session, false) + monotonic_now();
+		agenda->drain = session_drain_applications(session, false) + monotonic_now();
 	if (now < agenda->tick && now < agenda->seam_tick)
 		return;
 	tick(session);
@@ -162,7 +162,7 @@ static void take_last_events(struct session *session)
 		sentry_finish(session->sentry);
 		return;
 	}
-	drain_applications(session, true);
+	session_drain_applications(session, true);
 	if (session->flight)
 		flight_save(session->flight, snapshot_new(0), "the end of the recording");
 	else

@@ -48,6 +48,9 @@ struct session {
 /* Records as @options say, and returns the status to exit with. @control may be NULL. */
 int session_run(const struct record_options *options, struct control *control);
 
+/* With @partial, also chunks that are being filled. Returns the time until it is due again. */
+u64 session_drain_applications(struct session *session, bool partial);
+
 /* setup.c: returns 0 with the recording begun, or an error after saying why. */
 int session_set_up(struct session *session);
 

@@ -53,7 +53,8 @@ def test_events_are_switched_while_the_program_runs():
             app.do("tick 5")
         finally:
             wisp("stop", "live")
-    assert ticks() == [5, 6, 7, 8, 9, 18, 19] and info()["by_event"] == {"net:packet": 2, "tick": 7}
+    assert (seen := ticks()) == [5, 6, 7, 8, 9, 18, 19], seen
+    assert (counts := info()["by_event"]) == {"net:packet": 2, "tick": 7}, counts
 
 
 @cases(*MODES)
