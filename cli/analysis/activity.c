@@ -78,8 +78,8 @@ static inline void enter_call(const struct moment *moment, u32 name, u64 argumen
 	struct thread *thread = moment->thread;
 
 	reach_user_code(thread);
-	/* The exit of this one is not always there. */
-	if (likely(name != tracker->sigreturn_name)) {
+	/* These lose their number, so their exit may be missing. The second is a probe's trap. */
+	if (likely(name != tracker->sigreturn_name && name != tracker->uretprobe_name)) {
 		thread->mode = MODE_KERNEL;
 		thread->call = name;
 		thread->argument = argument;

@@ -135,6 +135,7 @@ struct tracker {
 	struct names names;
 	u32 fault_name;
 	u32 sigreturn_name;
+	u32 uretprobe_name;
 	u32 timer_names[2];
 	u32 softirq_names[SOFTIRQ_COUNT];
 	struct map raw_names; /* of calls, by number */

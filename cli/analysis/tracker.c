@@ -120,6 +120,7 @@ struct tracker *tracker_open(char *const *paths, int count, const struct tracker
 	tracker->coverage_changed = true;
 	tracker->fault_name = names_add(&tracker->names, "a page fault");
 	tracker->sigreturn_name = names_add(&tracker->names, "rt_sigreturn");
+	tracker->uretprobe_name = names_add(&tracker->names, "uretprobe");
 	interrupts_init(tracker);
 	tracker->stream = stream_open(paths, count, &stream_hooks);
 	if (!tracker->stream) {

@@ -188,6 +188,7 @@ static void put_runner_up(struct buffer *out, const struct run *run, const struc
 {
 	struct parts others = run->parts;
 	struct node next = { 0 };
+	const struct node *named;
 	u64 time;
 
 	others.of[run->cause] = 0;
@@ -196,8 +197,11 @@ static void put_runner_up(struct buffer *out, const struct run *run, const struc
 	if (time <= medians->of[next.part] + run->duration / RUNNER_UP_SHARE)
 		return;
 	buffer_printf(out, "; also %s ", human_duration(time).text);
+	named = tally_heaviest(run->tally, tally_root(run->tally), NODE_ACTIVITY, next.part);
 	if (next.part == PART_UNKNOWN || next.part == PART_STEAL)
 		buffer_put_string(out, next.part == PART_STEAL ? "stolen" : "unknown");
+	else if (next.part == PART_SYSCALL && named && named->time > time / 2)
+		put_activity(out, named);
 	else
 		put_activity(out, &next);
 }

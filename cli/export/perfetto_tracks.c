@@ -292,6 +292,9 @@ static bool put_kernel_instant(struct perfetto *perfetto, const struct event *ev
 	const char *entered = after_prefix(event->format->name, "syscalls:sys_enter_");
 	const char *left = after_prefix(event->format->name, "syscalls:sys_exit_");
 
+	/* A function's span ends inside this call, and slices must nest. */
+	if (entered && strcmp(entered, "uretprobe") == 0)
+		return false;
 	if (entered || left)
 		put_call(perfetto, event, entered ?: left, entered);
 	return entered || left;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Events that come and go: kprobes, --function and those of modules."""
 
+import json
 import os
 import shutil
 import signal
@@ -46,6 +47,12 @@ def test_each_call_of_a_function_is_a_span():
         "begin", "begin", "call", "end", "call", "end"] * 3
     assert ours[0]["event"] == "counted_call"
     assert not dynamic_events()
+
+
+def test_a_probes_own_traps_leave_no_time_unknown():
+    wisp("record", "-F", "--function", f"{ODD_CALLS}:counted_call", "--", ODD_CALLS, "functions")
+    span, = json.loads(wisp("latency", "--json").stdout)["spans"]
+    assert (span["count"], span["medians"]["unknown"]) == (6, 0), span["slowest"]
 
 
 def test_mistakes_are_named_and_leave_nothing():
@@ -110,7 +117,7 @@ def test_a_module_is_loaded_unloaded_and_loaded_again_while_recording():
         wisp("enable", "later", "delete_tunnel(tunnel->tunnel_id, tunnel->name, tunnel->encap)")
         make_tunnel(7)
         assert not unload(), "a bridged event holds its module"
-        wisp("disable", "later", "register_tunnel")
+        wisp("disable", "later", "l2tp:register*")
         wait_until(unload, "the module to go from under a direct capture")
         wait_until(lambda: not is_on("delete_tunnel"), "the capture to end")
         run("modprobe", "l2tp_netlink")
