@@ -70,9 +70,12 @@ static void read_values(struct ctf_export *export, const struct event *event, co
 	buffer_put_char(signature, (char)(event->context ? event->context->frame_count : 0));
 	for (u32 i = 0; i < format->field_count; i++) {
 		struct value *value = array_append(&export->values);
+		bool empty;
 
 		*value = event_value(export->stream, event, &format->fields[i]);
-		buffer_put_char(signature, (char)value->null);
+		/* babeltrace2 2.0 shows an empty string as the last one that its class had there. */
+		empty = format->fields[i].type == TYPE_STRING && !value->length;
+		buffer_put_char(signature, (char)(value->null << 1 | empty));
 	}
 	if (name != format->name)
 		buffer_put_string(signature, name);
