@@ -11,12 +11,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
+from vm.console import STALE_BREAKPOINT
+
 from .plan import TOP, Batch, TestFile
 
 CASE = re.compile(r"  (not )?ok \d+ (.*)")
 FILE = re.compile(r"(not )?ok \d+ [^#]*(?:# (.*))?")
 BOOT_SECONDS = 300
 SANITIZER_STATUS = 99
+EMULATOR_FAULTS_ALLOWED = 3
 
 
 @dataclass
@@ -70,8 +73,9 @@ def output_of(batch: Batch, build: Path) -> Iterator[str]:
 
 
 def run(batch: Batch, build: Path, echo: bool) -> Iterator[Result]:
-    """If a guest dies, the file that ran fails, and the rest get a new guest."""
-    waiting = list(batch.files)
+    """If a guest dies, the file that ran fails, and the rest get a new guest. If QEMU's own fault
+    killed it, that file runs again."""
+    waiting, faults = list(batch.files), 0
     while waiting:
         result, start, any_failed = Result(waiting[0], batch), time.monotonic(), False
         for line in output_of(Batch(list(waiting), batch.kernel, batch.options), build):
@@ -88,7 +92,11 @@ def run(batch: Batch, build: Path, echo: bool) -> Iterator[Result]:
                 yield result
                 last = waiting.pop(0)
                 result = Result(waiting[0] if waiting else last, batch)
-        if waiting or (result.lines and not any_failed):
+        if any(line.startswith(f"guest: {STALE_BREAKPOINT}") for line in result.lines) and \
+                not result.failed and faults < EMULATOR_FAULTS_ALLOWED:
+            faults += 1
+            print(f"again: {batch.place} {result.file.source}: {STALE_BREAKPOINT}", flush=True)
+        elif waiting or (result.lines and not any_failed):
             result.failed.append("(did not end cleanly)")
             result.seconds = time.monotonic() - start
             yield result

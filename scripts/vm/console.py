@@ -9,6 +9,9 @@ WARNING = re.compile(
     r"|KASAN:|INFO: task .* blocked|rcu.* detected (expedited )?stall|self-detected stall"
     r"|new suspected memory leak|Bad page|Objects remaining|Slab cache still has objects")
 
+# What scripts/guest says of one, and scripts/test looks for.
+STALE_BREAKPOINT = "QEMU ran a breakpoint that the kernel had already removed."
+
 
 def lines(log: Path) -> list[str]:
     return log.read_text(errors="replace").splitlines() if log.exists() else []
@@ -21,6 +24,15 @@ def first_warning(log: Path) -> str:
         if WARNING.search(line):
             return "\n".join(text[max(number - 3, 0):number + 150])
     return ""
+
+
+def died_of_stale_breakpoint(log: Path) -> bool:
+    """With a thread for each CPU, QEMU before 8.1 can keep a translation of code that another CPU
+    has just patched. The kernel then traps on an int3 which its own dump shows is not there."""
+    before, trap, after = "\n".join(lines(log)).partition("int3: 0000 [#1]")
+    byte = re.search(r"Code: .* (\w\w) <\w\w>", after)
+    return bool(trap and byte and byte[1] != "cc" and
+                not WARNING.search(before.removesuffix("Oops: ")))
 
 
 def tail(log: Path) -> str:

@@ -53,6 +53,8 @@ class Machine:
         options += " loglevel=5 panic=-1 oops=panic mitigations=off cryptomgr.notests"
         # A busy host makes the timer check and the clocksource watchdog see faults.
         options += " no_timer_check" + ("" if "tsc=" in self.append else " tsc=reliable")
+        # At new addresses, QEMU would translate each program anew each time it is run.
+        options += "" if self.kvm else " norandmaps"
         return f"{options} {self.append}"
 
     def devices(self) -> list[str]:
@@ -129,6 +131,8 @@ class Qemu:
             self.process.wait()
 
     def failure(self, what: str) -> cache.GuestError:
+        if console.died_of_stale_breakpoint(self.log):
+            return cache.GuestError(f"{console.STALE_BREAKPOINT} Try again, or use QEMU 8.1.")
         return cache.GuestError(
             f"{what}\n{console.first_warning(self.log) or console.tail(self.log)}".strip())
 

@@ -2,9 +2,11 @@
 # timeout: 300
 """scripts/guest, as a user runs it."""
 
+import importlib
+import sys
 from pathlib import Path
 
-from harness import TOP, run
+from harness import TOP, cases, run
 
 
 def guest(script, *options, status):
@@ -29,3 +31,12 @@ def test_a_guest_that_never_reports_is_ended():
 
 def test_an_unknown_kernel_names_the_next_step():
     assert "make deps" in guest("true", "--kernel", "2.6", status=125).stderr
+
+
+@cases(("Oops: ", "66", True), ("", "0f", True), ("Oops: ", "cc", False),
+       ("WARNING: earlier\n", "66", False))
+def test_only_a_breakpoint_that_is_not_there_is_blamed_on_qemu(before, byte, blamed):
+    sys.path.append(str(TOP / "scripts"))
+    console = importlib.import_module("vm.console")
+    Path("log").write_text(f"{before}int3: 0000 [#1] SMP\nCode: ff d0 {byte} <90> 65\nKernel panic\n")
+    assert console.died_of_stale_breakpoint(Path("log")) == blamed
