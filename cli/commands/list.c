@@ -75,6 +75,9 @@ static void list_bare_tracepoints(struct listing *listing, struct catalog *catal
 {
 	struct kernel_types *types = catalog_types(catalog);
 
+	/* Only direct capture serves these. */
+	if (strstr(pattern, "compiled:") || strstr(pattern, "bridge:"))
+		return;
 	if (strchr(pattern, '(') || !kernel_types_read_all(types))
 		return;
 	array_for_each(tracepoint, &types->tracepoints) {

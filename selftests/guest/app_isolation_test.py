@@ -56,14 +56,15 @@ def test_a_command_in_a_pid_namespace_is_followed_from_its_first_event():
 
 
 @cases(("counter", 1000, 0), ("monotonic", 1000, 0), ("monotonic", 0, 1000))
-def test_a_time_namespace_does_not_move_events(clock, program_offset, recorder_offset):
+def test_times_are_those_of_the_recorders_time_namespace(clock, program_offset, recorder_offset):
     def shifted(seconds):
         return ["unshare", "--time", "--fork", f"--monotonic={seconds}"]
 
     run(*shifted(recorder_offset), WISP, "record", "--no-kernel", SMALL, "--clock", clock, "--",
         *shifted(program_offset), SERVE, input="tick 1\ntime\n")
     first, second = events(name="time")
-    before, after = (event["fields"]["before"] - program_offset * 10**9 for event in (first, second))
+    shift = (recorder_offset - program_offset) * 10**9
+    before, after = (event["fields"]["before"] + shift for event in (first, second))
     assert before - 100000 < first["time"] < after + 100000
 
 

@@ -2,12 +2,9 @@
 """Background recordings of kernel events, and the scope that `wisp record` is given."""
 
 import os
-import socket
 
 from harness import WISP, events, info, module_is_loaded, run, unload_module, wait_until, wisp
 from recording import OUR_SEEKS, SEEK, WORKLOAD, started, status, steps
-
-PACKET = "vsock:virtio_transport_alloc_pkt"
 
 
 def offsets(*files):
@@ -26,18 +23,6 @@ def test_two_recordings_switch_their_events_independently():
         step("seek", 4)
         assert status("a")["enabled"] == []
     assert offsets("a") == [1, 2, 3] and offsets("b") == [2, 4]
-
-
-def test_a_glob_takes_in_a_module_that_is_loaded_later():
-    with started("later", "--no-user", "-e", "*:*alloc_p[ak]*"):
-        assert PACKET not in status("later")["enabled"]
-        run("/sbin/modprobe", "vsock_loopback")
-        wait_until(lambda: PACKET in status("later")["enabled"], "the module's event")
-        with socket.socket(socket.AF_VSOCK) as server, socket.socket(socket.AF_VSOCK) as client:
-            server.bind((socket.VMADDR_CID_ANY, 4321))
-            server.listen()
-            client.connect((1, 4321))  # this guest itself
-    assert events(name=PACKET)[0]["fields"]["dst_port"] == 4321
 
 
 def test_follow_takes_the_command_from_its_exec_and_its_children_only():

@@ -6,10 +6,15 @@
 import collections
 import struct
 import time
+from pathlib import Path
 
 from ftrace import FIELD, Ftrace
-from harness import SLOWDOWN, events, run, wisp
+from harness import SLOWDOWN, events, unload_module, wisp
 from kernel_events import MIX, between_marks, by_name, missing_from
+
+# The kernel does not always fill these in, so each tracer gets what its buffer held before.
+LEFT_UNSET = {("fib:fib_table_lookup", "gw6"), ("fib6:fib6_table_lookup", "rt_type"),
+              ("neigh:neigh_create", "primary_key6")}
 
 
 class FtraceOfAll(Ftrace):
@@ -45,7 +50,8 @@ def in_our_form(theirs, ours):
 
 def key_like(sample):
     def key(event):
-        fields = event["fields"]
+        fields = {name: value for name, value in event["fields"].items()
+                  if (event["event"], name) not in LEFT_UNSET}
         if "source" not in event:
             fields = {name: in_our_form(value, sample[name]) for name, value in fields.items()}
         return event["tid"], repr({name: [item % 2**64 for item in value]
@@ -63,33 +69,27 @@ def differences(ours, theirs):
         if not name.startswith(("syscalls:", "software:")):
             key = key_like(all_ours[name][0]["fields"] if all_ours[name] else {})
             found[name] = (missing_from(all_theirs[name], inner_ours[name], key),
-                           missing_from(all_ours[name], inner_theirs[name], key), len(inner_ours[name]))
+                           missing_from(all_ours[name], inner_theirs[name], key))
     return found
 
 
 def test_all_events_equal_ftrace_and_stop_within_5_seconds():
-    T = time.time()
-    run("true")
     with FtraceOfAll() as peer:
-        print("ftrace", time.time() - T, flush=True)
         result = wisp("record", "-F", "-e", "*", "--", MIX, peer.folder)
         stopped = time.monotonic_ns()
-        print("wisp", time.time() - T, result.stderr, flush=True)
+        # Only now, as it would flatter the time to stop.
+        Path("/sys/kernel/rcu_expedited").write_text("1")
         ours = events()
-        print("print", time.time() - T)
         for name in by_name(ours):
             if not name.startswith("software:"):
                 peer.expect(name)
-    print("read", time.time() - T)
     assert ", 0 lost" in result.stderr
     ended = max(event["time"] for event in by_name(ours)["sched:sched_process_exit"])
-    print("stop", (stopped - ended) / 1e9)
-    found = differences(ours, peer.events)
-    for name, (a, b, n) in found.items():
-        if a or b:
-            print(name, n, sum(a.values()), sum(b.values()), list(a)[:1], list(b)[:1], sep="\n    ")
-    print(len(found), sorted(found), time.time() - T)
     assert stopped - ended < 5e9 * SLOWDOWN
-    run("rmmod", "wisp")
-    print("rmmod", time.time() - T)
-    assert 0
+
+    found = differences(ours, peer.events)
+    # Ftrace's filter on pids drops some hits in a context switch. Other fields show on both sides.
+    assert not {name: sides for name, sides in found.items() if all(sides)}
+    equal = [name for name, sides in found.items() if not any(sides)]
+    assert len(equal) >= 100, (len(equal), set(found) - set(equal))
+    unload_module()

@@ -48,7 +48,8 @@ def test_only_cpus_that_have_been_online_take_memory():
         return int(re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[1]) << 10
 
     set_online({0, 3})
-    assert (CPUS / "possible").read_text().strip() == "0-127"
+    # 6.12 leaves out those that the firmware does not call able to come online.
+    assert (CPUS / "possible").read_text().strip() in ("0-127", "0-15")
     before = available()
     with recording("-b", "64M", *COMPILED):
         assert 100 << 20 < before - available() < 200 << 20

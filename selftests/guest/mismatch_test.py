@@ -9,7 +9,7 @@ from harness import info, load_module, module_path, run, unload_module, wisp
 
 def kinds():
     lines = wisp("list", "--json", "kmem:k*,irq:*,sched_switch").stdout.splitlines()
-    return {event["event"]: event["probe"] for event in map(json.loads, lines)}
+    return {event["event"]: event["kind"] for event in map(json.loads, lines)}
 
 
 def test_the_events_fall_back_to_the_bridge_and_still_record():

@@ -26,7 +26,6 @@ def test_every_compiled_probe_equals_the_bridge():
 
     def key(event):
         return event["cpu"], event["tid"], repr(event["fields"])
-    print({name: (len(ours[name]), len(bridged[name])) for name in compiled})
     for name in set(compiled) - set(skipped):
         assert not missing_from(ours[name], bridged[name], key), name
         assert not missing_from(bridged[name], marked[name], key), name

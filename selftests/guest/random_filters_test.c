@@ -84,8 +84,9 @@ static void put_number_test(struct buffer *text, const char *field)
 
 static void put_string_test(struct buffer *text, const char *field)
 {
-	static const char *const pieces[] = { "a", "b",	    "c",    "ab",  "*", "*", "*",
-					      "?", "[a-b]", "[!a]", "\\*", "1", "!", "[" };
+	/* No negated class: Linux 6.1 lets one match a string's end, and then reads past it. */
+	static const char *const pieces[] = { "a", "b",	    "c",     "ab",  "*", "*", "*",
+					      "?", "[a-b]", "[b-c]", "\\*", "1", "!", "[c" };
 
 	if (random() % 3 == 0) {
 		buffer_printf(text, "%s %s \"%s\"", field, random() % 2 ? "==" : "!=", PICK(names));

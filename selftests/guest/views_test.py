@@ -115,9 +115,9 @@ def test_kernel_symbols_equal_kallsyms():
     frames = {(int(frame["address"], 16), frame["symbol"])
               for event in events()[:20] for frame in event["stack"]}
     names = "|".join(re.escape(name.split()[0]) for _, name in frames)
-    starts = [line.split() for line in
-              run("grep", "-E", f" ({names})$", "/proc/kallsyms").stdout.splitlines()]
+    starts = [line.split()[:3] for line in
+              run("grep", "-E", f" ({names})(\t|$)", "/proc/kallsyms").stdout.splitlines()]
     assert len(frames) >= 5
     for address, name in frames:
         assert max((int(start, 16), known) for start, _, known in starts
-                   if int(start, 16) <= address)[1] == name.split()[0]
+                   if int(start, 16) <= address)[1] == name.split()[0], (address, name)

@@ -16,7 +16,7 @@ DELTA_BITS = 27
 
 def _decode(record, kind, is_array, offset, size, signed):
     data = record[offset:offset + size]
-    if "_loc" in kind:
+    if "__data_loc" in kind or "__rel_loc" in kind:
         start, length = struct.unpack("HH", data)
         start += offset + size if "__rel_loc" in kind else 0
         data, is_array = record[start:start + length], True

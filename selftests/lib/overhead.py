@@ -39,7 +39,8 @@ def running_programs():
 
 def machine_state():
     return {"settings": {path: path.read_text() for path in SETTINGS if path.exists()},
-            "mounts": Path("/proc/mounts").read_text(),
+            # The kernel mounts this one when anything looks at the folder.
+            "mounts": [line for line in open("/proc/mounts") if "debug/tracing" not in line],
             "instances": tracing_instances(),
             "modules": sorted(line.split()[0] for line in open("/proc/modules")),
             "files": sorted(Path(os.environ["TMPDIR"]).glob("wisp-bench-*")),

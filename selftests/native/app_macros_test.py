@@ -73,7 +73,7 @@ def test_every_macro(compiler, flags, library):
     check_build(compiler, flags, library)
 
 
-@cases(*sorted(path.name for path in (TOP / "selftests/released").iterdir()))
+@cases(*sorted(path.name for path in (TOP / "selftests/released").glob("[0-9]*")))
 def test_a_program_built_with_a_released_header(release):
     app = compile_app(f"gcc {C}", "every_macro.c", "-O2", *SHARED,
                       include=TOP / "selftests/released" / release)

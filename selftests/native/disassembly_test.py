@@ -11,7 +11,9 @@ CALLABLE = re.compile(r"""
     __x86_return_thunk | __stack_chk_fail | __?fortify_panic | fortify_panic | mem(cpy|set)
     | __SCT__preempt_schedule(_notrace)? | preempt_schedule\w* | __rcu_read_(un)?lock
     | copy_from_(kernel|user)_nofault | ktime_get_mono_fast_ns | stack_trace_save | irq_work_queue
-    | find_pid_ns | pid_nr_ns | __task_pid_nr_ns | (sized_)?strscpy(_pad)? | strnlen""", re.X)
+    | find_pid_ns | pid_nr_ns | __task_pid_nr_ns | (sized_)?strscpy(_pad)? | strnlen
+    | pv_ops  # irqs_disabled(), until it is patched inline
+    """, re.X)
 
 
 def functions(release_pattern):

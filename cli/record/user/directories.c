@@ -49,7 +49,7 @@ struct directory *directory_open_own(void)
 	log_warning("cannot open %s, where programs keep their events: %s;\n"
 		    "set WISP_DIR to a directory on a tmpfs, for wisp and for the programs alike",
 		    path,
-		    error == ELOOP ? "it leads through another user's link" : strerror(error));
+		    error == EXDEV ? "it leads through another user's link" : strerror(error));
 	return NULL;
 }
 
