@@ -73,8 +73,15 @@ class Machine:
             words += ["-drive", f"file=disk,format=raw,if=virtio,cache=unsafe{limits}"]
         return words
 
+    def program(self) -> list[str]:
+        """The one that scripts/fetch-qemu has unpacked, or else the host's."""
+        name, usr = f"qemu-system-{self.kernel.arch}", cache.FOLDER / "qemu/usr"
+        if not (usr / "bin" / name).exists():
+            return [name]
+        return [f"{usr}/bin/{name}", "-L", f"{usr}/share/qemu", "-L", f"{usr}/share/seabios"]
+
     def command(self) -> list[str]:
-        return [f"qemu-system-{self.kernel.arch}", "-nodefaults", "-display", "none", "-no-reboot",
+        return [*self.program(), "-nodefaults", "-display", "none", "-no-reboot",
                 "-nic", "none", "-m", self.memory, *self.processor(), *self.devices(),
                 "-kernel", str(self.kernel.image), "-initrd", str(self.kernel.initramfs()),
                 "-append", self.kernel_options(), *self.extra]
@@ -132,7 +139,7 @@ class Qemu:
 
     def failure(self, what: str) -> cache.GuestError:
         if console.died_of_stale_breakpoint(self.log):
-            return cache.GuestError(f"{console.STALE_BREAKPOINT} Try again, or use QEMU 8.1.")
+            return cache.GuestError(f"{console.STALE_BREAKPOINT} Run scripts/fetch-qemu.")
         return cache.GuestError(
             f"{what}\n{console.first_warning(self.log) or console.tail(self.log)}".strip())
 

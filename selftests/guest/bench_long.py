@@ -2,14 +2,14 @@
 """`wisp bench` with every workload and every peer that starts slowly under emulation."""
 
 from harness import cases
-from overhead import bench, interrupt, machine_state, running_programs
+from overhead import assert_restored, bench, interrupt, machine_state, running_programs
 
 
 @cases("wisp*", "ftrace", "perf", "ebpf*")
 def test_every_workload_is_recorded_in_full(tracers):
     before = machine_state()
     report, rows = bench("-t", tracers, "-b", "8M")
-    assert machine_state() == before
+    assert_restored(before)
     assert not report["missing"]
     assert len({workload for workload, _, _ in rows}) == 11
     for key, row in rows.items():
@@ -36,4 +36,4 @@ def test_ctrl_c_ends_a_recorder_and_restores_everything(tracer, reader):
     before = machine_state()
     shells = before["programs"].count("dash")
     interrupt(tracer, reader, lambda: running_programs().count("dash") > shells)
-    assert machine_state() == before
+    assert_restored(before)

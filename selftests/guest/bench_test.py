@@ -7,7 +7,8 @@ import shutil
 import struct
 from pathlib import Path
 
-from overhead import EVENTS, SMALL, bench, interrupt, machine_state, tracing_instances
+from overhead import (EVENTS, SMALL, assert_restored, bench, interrupt, machine_state,
+                      tracing_instances)
 from ftrace import Ftrace
 from harness import WISP, module, run, wisp
 
@@ -17,7 +18,7 @@ LOOP, ATTACH = 0x4010b9f0, 0x4020b9f1
 def test_the_output_of_each_tracer_is_counted():
     before = machine_state()
     report, rows = bench("-w", "kfree,rejected", "-t", "store,wisp,ftrace", "--reader", "none")
-    assert machine_state() == before
+    assert_restored(before)
     assert not report["missing"] and len(rows) == 5
     for (workload, tracer, _), row in rows.items():
         assert row["lost"] == 0 and row["rounds"] == 1 and row["cost"] is not None
@@ -32,7 +33,7 @@ def test_perf_and_ebpf_record_what_passes_the_filter():
     present = {"perf": shutil.which("perf"), "ebpf": os.path.exists("/sys/kernel/btf/vmlinux")}
     before = machine_state()
     _, rows = bench("-w", "rejected", "-t", "ftrace,perf,ebpf", "--reader", "live")
-    assert machine_state() == before
+    assert_restored(before)
     for tracer in filter(present.get, present):
         assert rows["rejected", tracer, "live"]["recorded"] == 100, tracer
 
@@ -59,7 +60,7 @@ def test_the_table_names_what_is_missing():
 def test_ctrl_c_restores_everything():
     before = machine_state()
     interrupt("ftrace", "none", lambda: bool(tracing_instances()))
-    assert machine_state() == before
+    assert_restored(before)
 
 
 def test_it_asks_for_root():

@@ -125,7 +125,7 @@ def test_a_module_is_loaded_unloaded_and_loaded_again_while_recording():
         make_tunnel(8)
         wait_until(unload, "the module to go again")
     recorded = events("later.wisp")
-    assert [(fields["tunnel_id"], fields["peer_tunnel_id"])
+    assert [(fields["tid"], fields["ptid"])
             for fields in fields_of(recorded, "l2tp:register_tunnel")] == [(7, 9)]
     assert fields_of(recorded, "l2tp:delete_tunnel") == [
         {"tunnel->tunnel_id": number, "tunnel->name": f"tunl {number}", "tunnel->encap": 0}

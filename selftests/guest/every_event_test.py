@@ -89,7 +89,8 @@ def test_all_events_equal_ftrace_and_stop_within_5_seconds():
 
     found = differences(ours, peer.events)
     # Ftrace's filter on pids drops some hits in a context switch. Other fields show on both sides.
-    assert not {name: sides for name, sides in found.items() if all(sides)}
+    unequal = {name: sides for name, sides in found.items() if all(sides)}
+    assert not unequal, unequal
     equal = [name for name, sides in found.items() if not any(sides)]
     assert len(equal) >= 100, (len(equal), set(found) - set(equal))
     unload_module()

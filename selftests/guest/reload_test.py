@@ -9,6 +9,7 @@ from harness import WISP, info, load_module, module_path, run, unload_module
 from marks import MARKED
 
 ROUNDS = 100
+EXPEDITED = Path("/sys/kernel/rcu_expedited")
 
 
 def rounds(count):
@@ -32,12 +33,14 @@ def kernel_memory():
 
 def test_a_hundred_rounds_leak_nothing():
     unload_module()
+    EXPEDITED.write_text("1")  # grace periods are most of a round
     try:
         rounds(3)
         objects_before, sizes_before = kernel_memory()
         rounds(ROUNDS)
         objects, sizes = kernel_memory()
     finally:
+        EXPEDITED.write_text("0")
         load_module()
     assert info()["by_event"]["sched:sched_switch"]
     # The module allocates from the accounted caches, where one leak in each round would show.

@@ -96,6 +96,8 @@ def test_faults_have_a_start_and_an_end():
     fresh, mapped, majors = (int(word, 0) for word in said)
     faults = [(event["event"].partition("fault_")[2], int(event["fields"]["address"], 16))
               for event in events()]
+    # Before the exec, the recorder's child had other things at these addresses.
+    faults = faults[faults.index(("begin", fresh)):]
     assert [fault for fault in faults if 0 <= fault[1] - fresh < 50 * 4096] == [
         (step, fresh + i * 4097) for i in range(50) for step in ("begin", "end_minor")]
     assert majors == 1

@@ -40,6 +40,8 @@ def by_name(recorded):
 def between_marks(recorded):
     """What kernel_mix fired between its marks, less the interrupts that raced with them."""
     marks = [event for event in recorded if event["event"] == MARK]
+    # A shell that starts it makes the same call.
+    marks = [mark for mark in marks if mark["tid"] == marks[-1]["tid"]]
     assert len(marks) == 2
     return [event for event in recorded if event["tid"] == marks[0]["tid"] and
             marks[0]["time"] < event["time"] < marks[1]["time"]]

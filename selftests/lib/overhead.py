@@ -47,6 +47,11 @@ def machine_state():
             "programs": running_programs()}
 
 
+def assert_restored(before):
+    changed = {key: (before[key], now) for key, now in machine_state().items() if now != before[key]}
+    assert not changed, changed
+
+
 def interrupt(tracer, reader, is_tracing):
     """Sends Ctrl-C, as a terminal would, while that tracer is on."""
     with background(WISP, "bench", "-w", "kfree", "-t", tracer, "--reader", reader, "-b", "1M",
