@@ -13,6 +13,7 @@
 #include "util/io.h"
 
 #define INSTANCES "/sys/kernel/tracing/instances"
+#define MAIN_BUFFER_SIZE "/sys/kernel/tracing/buffer_size_kb"
 #define CHEAPEST_CLOCK "x86-tsc"
 
 struct instance {
@@ -21,8 +22,33 @@ struct instance {
 	struct process trace_cmd;
 };
 
+/* The machine's own buffer is tiny until first used, and then grows to this. 0 if it has grown. */
+static unsigned long pending_main_size(void)
+{
+	char *text = read_file(MAIN_BUFFER_SIZE);
+	const char *note = text ? strstr(text, "expanded:") : NULL;
+	unsigned long kilobytes = note ? strtoul(note + strlen("expanded:"), NULL, 10) : 0;
+
+	free(text);
+	return kilobytes;
+}
+
+static unsigned long promised_main_size;
+
+/* On Linux 6.1, sizing any instance makes the kernel forget to grow that buffer. */
+static void tear_down(void)
+{
+	char kilobytes[32];
+
+	if (!promised_main_size || pending_main_size())
+		return;
+	snprintf(kilobytes, sizeof(kilobytes), "%lu", promised_main_size);
+	write_setting(kilobytes, MAIN_BUFFER_SIZE);
+}
+
 static int set_up(struct trial *outcome)
 {
+	promised_main_size = pending_main_size();
 	return access(INSTANCES, W_OK) ? trial_fail(outcome, "cannot use " INSTANCES ": %m") : 0;
 }
 
@@ -212,6 +238,7 @@ const struct tracer ftrace_tracer = {
 	.summary = "a tracefs instance on the cycle counter; trace-cmd is its live reader",
 	.state_size = sizeof(struct instance),
 	.set_up = set_up,
+	.tear_down = tear_down,
 	.fit = fit,
 	.start = start,
 	.finish = finish,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
+DEFAULT_KERNELS = ["6.1", "6.12"]
 SECONDS, LONG_SECONDS = 120, 3600
 SLOWDOWN = float(os.environ.get("WISP_TEST_SLOWDOWN", 1))
 
@@ -86,12 +87,13 @@ def select(names: list[str], long: bool) -> list[TestFile]:
     return files
 
 
-def batches(files: list[TestFile], kernels: list[str]) -> list[Batch]:
+def batches(files: list[TestFile], named: list[str] | None) -> list[Batch]:
     """The longest come first, so that the short ones fill the gaps at the end."""
     guests: dict[tuple[str, str, Path | None], list[TestFile]] = {}
-    for kernel in kernels:
+    for kernel in named or DEFAULT_KERNELS:
         for file in files:
-            allowed = " ".join(file.header("kernels")).split() or kernels
+            usual = [] if named else file.header("by default")
+            allowed = " ".join(usual or file.header("kernels")).split() or [kernel]
             if file.in_guest and kernel in allowed:
                 owner = file.source if file.header("alone") else None
                 for options in file.header("guest") or [""]:

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.1
 """Recordings that are left running: triggers, wraps, rotation, a full disk and SIGKILL."""
 
 import json

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.1
 """Applications in containers and time namespaces, and those of other users."""
 
 import contextlib

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.1
 """`wisp bench`: what it counts, what it prints and what it leaves behind. No time is asserted."""
 
 import fcntl

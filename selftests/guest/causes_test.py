@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.12
 # guest: --disk 64M --throttle iops-total=50
 # timeout: 400
 """Nine kinds of stall planted among 5,000 requests, and work that changes threads, against what

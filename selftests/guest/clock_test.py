@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.1
 """Times stay those of CLOCK_MONOTONIC after silences, a slew, and in a time namespace."""
 
 import ctypes

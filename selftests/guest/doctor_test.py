@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.12
 """Plant each fault, see that the doctor names it alone, and where possible run its remedy."""
 
 import os

@@ -13,8 +13,8 @@ from harness import SLOWDOWN, events, unload_module, wisp
 from kernel_events import MIX, between_marks, by_name, missing_from
 
 # The kernel does not always fill these in, so each tracer gets what its buffer held before.
-LEFT_UNSET = {("fib:fib_table_lookup", "gw6"), ("fib6:fib6_table_lookup", "rt_type"),
-              ("neigh:neigh_create", "primary_key6")}
+LEFT_UNSET = {("fib:fib_table_lookup", "gw4"), ("fib:fib_table_lookup", "gw6"),
+              ("fib6:fib6_table_lookup", "rt_type"), ("neigh:neigh_create", "primary_key6")}
 
 
 class FtraceOfAll(Ftrace):

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.1
 """wisp record loads the module, or says how to get it and the right to use it."""
 
 import os

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.12
 # alone: lockdown lasts until the guest ends
 """A module that is already loaded must not be a way around lockdown."""
 

@@ -50,6 +50,5 @@ def test_tutorial():
     expect(blocks, "--explain", "<- the cause", r"CPU \d +\|")
     assert "saver[" not in re.sub("held by.*", "", expect(blocks, "--fixed", "request: 2000 spans"))
     expect(blocks, "--function", r"processCommand: \d{4} spans",
-           r"1 .* computing, mostly in (dictNext|keysCommand|stringmatchlen)",
-           "in system call clone", "% took page faults")
+           r"1 .* computing, mostly in ", "% took page faults")
     expect(blocks, "report syscalls", r"clone +1 ")

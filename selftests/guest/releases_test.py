@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.1
 # needs: other-releases
 """A tool and a module of different releases work together, or say which to upgrade."""
 

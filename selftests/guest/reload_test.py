@@ -3,6 +3,7 @@
 """Loading, recording and unloading leave nothing behind."""
 
 import re
+import shutil
 from pathlib import Path
 
 from harness import WISP, info, load_module, module_path, run, unload_module
@@ -14,9 +15,9 @@ EXPEDITED = Path("/sys/kernel/rcu_expedited")
 
 def rounds(count):
     run("sh", "-ec", f"""for i in $(seq {count}); do
-        insmod {module_path()}
+        /run/guest/busybox insmod wisp.ko
         {WISP} record -q --no-user -b 1M -F -e sched_switch -- {MARKED} each 1
-        rmmod wisp
+        /run/guest/busybox rmmod wisp
     done""")
 
 
@@ -32,6 +33,7 @@ def kernel_memory():
 
 
 def test_a_hundred_rounds_leak_nothing():
+    shutil.copy(module_path(), "wisp.ko")
     unload_module()
     EXPEDITED.write_text("1")  # grace periods are most of a round
     try:

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.12
 """--no-kernel from end to end. It is all that 32-bit ARM has, and "make test-on-armhf" runs it."""
 
 import json

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
+# by default: 6.12
 """Exports, reports and symbols of real recordings."""
 
 import collections

@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -37,8 +38,13 @@ def running_programs():
     return sorted(found)
 
 
+def setting(path):
+    """Of a buffer that has yet to grow, the size that a user would get."""
+    return re.sub(r"\d+ \(expanded: (\d+)\)", r"\1", path.read_text())
+
+
 def machine_state():
-    return {"settings": {path: path.read_text() for path in SETTINGS if path.exists()},
+    return {"settings": {path: setting(path) for path in SETTINGS if path.exists()},
             # The kernel mounts this one when anything looks at the folder.
             "mounts": [line for line in open("/proc/mounts") if "debug/tracing" not in line],
             "instances": tracing_instances(),
