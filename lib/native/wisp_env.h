@@ -36,12 +36,10 @@ typedef __s64 s64;
 #define READ_ONCE(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)
 #define WRITE_ONCE(x, value) __atomic_store_n(&(x), value, __ATOMIC_RELAXED)
 #define barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
-/* C11 has no fence for only loads or only stores, so these two order more than the kernel's. */
-#define smp_rmb() __atomic_thread_fence(__ATOMIC_ACQUIRE)
-#define smp_wmb() __atomic_thread_fence(__ATOMIC_RELEASE)
-/* These two order what the kernel's do. */
-#define smp_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
-#define smp_store_release(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE)
+#define smp_rmb() __atomic_thread_fence(__ATOMIC_ACQUIRE) /* also orders later stores */
+#define smp_wmb() __atomic_thread_fence(__ATOMIC_RELEASE) /* also orders earlier loads */
+#define smp_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE) /* as the kernel's */
+#define smp_store_release(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE) /* the same */
 
 /* Tests define this first, to interrupt a writer or a reader at each numbered point. */
 #ifndef wisp_race_point

@@ -3,7 +3,7 @@
 
 import os
 
-from harness import WISP, events, info, module_is_loaded, run, unload_module, wait_until, wisp
+from harness import WISP, events, info, module_is_loaded, run, unload_module, wisp
 from recording import OUR_SEEKS, SEEK, WORKLOAD, started, status, steps
 
 
