@@ -15,7 +15,5 @@ void latency_put_json(struct buffer *out, const struct latency_report *report,
 
 /* Escapes @text, and pads it to @width columns: on the right, or for a negative one the left. */
 void put_cell(struct buffer *out, const char *text, int width);
-/* The columns that it takes. */
-int cell_width(const char *text);
 
 #endif

@@ -9,22 +9,13 @@
 #define BAR_WIDTH 40
 #define TIME_WIDTH 8
 
-static int count_columns(const char *text, size_t size)
-{
-	int columns = 0;
-
-	for (size_t i = 0; i < size; i++)
-		columns += (text[i] & 0xc0) != 0x80;
-	return columns;
-}
-
-int cell_width(const char *text)
+static int cell_width(const char *text)
 {
 	struct buffer escaped = { 0 };
 	int columns;
 
 	text_put_printable(&escaped, text, strlen(text));
-	columns = count_columns(escaped.bytes, escaped.size);
+	columns = (int)text_columns(escaped.bytes, escaped.size);
 	buffer_free(&escaped);
 	return columns;
 }

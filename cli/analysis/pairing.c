@@ -27,11 +27,6 @@ static bool is_begin(const struct event_format *format)
 	return format->phase == PHASE_BEGIN || format->phase == PHASE_ASYNC_BEGIN;
 }
 
-static bool is_end(const struct event_format *format)
-{
-	return format->phase == PHASE_END || format->phase == PHASE_ASYNC_END;
-}
-
 /* By its whole name, or a kernel's by what follows the colon. */
 static bool is_called(const struct event_format *format, const char *name)
 {
@@ -44,7 +39,8 @@ static bool is_called(const struct event_format *format, const char *name)
 /* A span's name stands for its begin after --from, and for its end after --to. */
 static bool is_side(const struct event_format *format, const char *name, const char *key, bool from)
 {
-	return is_called(format, name) && !(from ? is_end(format) : is_begin(format)) &&
+	return is_called(format, name) &&
+	       !(from ? phase_is_end(format->phase) : is_begin(format)) &&
 	       (!key || format_field(format, key));
 }
 
@@ -63,7 +59,7 @@ static const struct trigger *learn_trigger(struct analysis *analysis, const stru
 	}
 	trigger = &analysis->triggers[event->format_index];
 	trigger->flags = TRIGGER_SET;
-	if (is_begin(format) || is_end(format)) {
+	if (is_begin(format) || phase_is_end(format->phase)) {
 		trigger->flags |= TRIGGER_SPAN;
 		operand_init(&trigger->key, format, "key");
 		if (!(format->flags & FORMAT_NAMED_BY_ADDRESS))
@@ -106,7 +102,7 @@ static void follow_async(struct analysis *analysis, struct span_state *span, u64
 	run = map_get(keyed_runs(analysis, RUN_ASYNC), key);
 	while (run && (run->span != span || run->raw_tgid != event->task->raw_tgid))
 		run = run->same_key;
-	if (run && is_end(event->format))
+	if (run && phase_is_end(event->format->phase))
 		end_run(analysis, run, event, thread);
 	else if (run)
 		abandon_run(analysis, run);

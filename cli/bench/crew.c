@@ -5,6 +5,7 @@
 #include "bench/machine.h"
 #include "util/array.h"
 #include "util/cpus.h"
+#include "util/system.h"
 
 #define WARM_UP_EVENTS 256
 
@@ -52,11 +53,11 @@ static void *work(void *argument)
 	member->warm_hits = crew->fire(crew->trial, WARM_UP_EVENTS, crew->context);
 	pthread_barrier_wait(&crew->barrier);
 
-	member->start = machine_time(CLOCK_MONOTONIC);
-	member->cpu_time = machine_time(CLOCK_THREAD_CPUTIME_ID);
+	member->start = read_clock(CLOCK_MONOTONIC);
+	member->cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	member->hits = crew->fire(crew->trial, crew->count, crew->context);
-	member->cpu_time = machine_time(CLOCK_THREAD_CPUTIME_ID) - member->cpu_time;
-	member->end = machine_time(CLOCK_MONOTONIC);
+	member->cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID) - member->cpu_time;
+	member->end = read_clock(CLOCK_MONOTONIC);
 	if (member->hits < 0 || member->warm_hits < 0)
 		member->err = (int)(member->hits < 0 ? member->hits : member->warm_hits);
 	return NULL;

@@ -11,6 +11,7 @@
 #include "bench/process.h"
 #include "bench/tracer.h"
 #include "bench/workload.h"
+#include "util/system.h"
 
 /* Hits that pass a filter, after those that it rejects: they prove that the tracer was on. */
 #define WITNESS_HITS 100
@@ -93,13 +94,13 @@ static void sleep_until(u64 time)
 {
 	struct timespec until = { (time_t)(time / NSEC_PER_SEC), (long)(time % NSEC_PER_SEC) };
 
-	if (machine_time(CLOCK_MONOTONIC) < time)
+	if (read_clock(CLOCK_MONOTONIC) < time)
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 
 static s64 fire_paced(const struct trial *trial, u64 count, void *unused)
 {
-	u64 start = machine_time(CLOCK_MONOTONIC), done = 0;
+	u64 start = read_clock(CLOCK_MONOTONIC), done = 0;
 
 	while (done < count) {
 		s64 hits = fire_in_kernel(trial, min_u64(count - done, PACED_BURST), NULL);
@@ -160,14 +161,14 @@ int drive_switches(struct trial *trial)
 int drive_hackbench(struct trial *trial)
 {
 	u64 loops = max_u64(trial->setup->events / HACKBENCH_EVENTS_PER_LOOP, 1);
-	u64 start = machine_time(CLOCK_MONOTONIC);
+	u64 start = read_clock(CLOCK_MONOTONIC);
 	struct process hackbench = {};
 	int err;
 
 	process_add_words(&hackbench, "hackbench --threads --groups 1 --fds 20 --loops");
 	process_add(&hackbench, "%llu", loops);
 	err = process_run(&hackbench, trial);
-	trial->measured.elapsed = machine_time(CLOCK_MONOTONIC) - start;
+	trial->measured.elapsed = read_clock(CLOCK_MONOTONIC) - start;
 	trial->measured.cpu_time = hackbench.cpu_time;
 	/* Only the messages' events are known beforehand, and so the same for every tracer. */
 	trial->measured.hits = loops * HACKBENCH_EVENTS_PER_LOOP;

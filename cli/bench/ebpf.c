@@ -12,6 +12,7 @@
 #include "bench/workload.h"
 #include "util/array.h"
 #include "util/buffer.h"
+#include "util/system.h"
 
 #define LARGEST_RING (1ULL << 30)
 #define WRITE_SIZE (256 << 10)
@@ -89,7 +90,7 @@ static void *read_ring(void *context)
 			ring_buffer__poll(peer->ring, WAIT_MILLISECONDS);
 		}
 	}
-	peer->reader_time = machine_time(CLOCK_THREAD_CPUTIME_ID);
+	peer->reader_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	return NULL;
 }
 
@@ -161,12 +162,11 @@ static int finish(struct trial *trial, void *state)
 	u64 before;
 
 	stop(peer);
-	before = machine_time(CLOCK_THREAD_CPUTIME_ID);
+	before = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	if (!peer->err)
 		ring_buffer__consume(peer->ring);
 	peer->err = peer->err ?: buffer_flush(&peer->unwritten, peer->file);
-	measured->recorder_time = peer->reader_time + machine_time(CLOCK_THREAD_CPUTIME_ID) -
-				  before;
+	measured->recorder_time = peer->reader_time + read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
 	measured->recorded = peer->records;
 	measured->bytes = peer->bytes;
 	peer->err = peer->err ?: bpf_map_lookup_elem(peer->target.lost_fd, &key, &measured->lost);

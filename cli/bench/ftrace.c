@@ -11,6 +11,7 @@
 #include "bench/workload.h"
 #include "util/cpus.h"
 #include "util/io.h"
+#include "util/system.h"
 
 #define INSTANCES "/sys/kernel/tracing/instances"
 #define MAIN_BUFFER_SIZE "/sys/kernel/tracing/buffer_size_kb"
@@ -54,7 +55,7 @@ static int set_up(struct trial *outcome)
 
 static enum fit fit(struct trial *trial)
 {
-	if (!trial->live || program_is_installed("trace-cmd"))
+	if (!trial->live || !find_program("trace-cmd"))
 		return FIT_YES;
 	trial_fail(trial, "its live reader, trace-cmd, is not installed");
 	return FIT_CANNOT;

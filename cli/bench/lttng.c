@@ -14,6 +14,7 @@
 #include "bench/workload.h"
 #include "util/buffer.h"
 #include "util/io.h"
+#include "util/system.h"
 
 #define SUBBUFFERS 4
 #define DAEMON_PATIENCE_SECONDS 120
@@ -85,11 +86,11 @@ static int set_up(struct trial *outcome)
 {
 	struct trial ignored = {};
 
-	if (!program_is_installed("lttng"))
+	if (find_program("lttng"))
 		return trial_fail(outcome, "lttng-tools is not installed");
 	if (!has_modules())
 		return trial_fail(outcome, "lttng-modules is not installed for this kernel");
-	if (!program_is_installed("babeltrace2"))
+	if (find_program("babeltrace2"))
 		return trial_fail(outcome,
 				  "babeltrace2, which counts its output, is not installed");
 	/* The client keeps the name of the user's current session in a file there. */

@@ -18,14 +18,6 @@ volatile sig_atomic_t machine_stop_signal;
 static ARRAY(const char *) loaded_modules;
 static bool mounted_tracefs;
 
-u64 machine_time(clockid_t clock)
-{
-	struct timespec now = {};
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
-}
-
 static void note_signal(int number)
 {
 	machine_stop_signal = number;

@@ -27,6 +27,5 @@ static inline int machine_interrupted(void)
 }
 
 /* Nanoseconds; 0 for the clock of a process that is gone. */
-u64 machine_time(clockid_t clock);
 
 #endif

@@ -6,6 +6,7 @@
 #include "bench/process.h"
 #include "bench/tracer.h"
 #include "bench/workload.h"
+#include "util/system.h"
 
 struct perf_file_header {
 	char magic[8];
@@ -18,7 +19,7 @@ struct perf_file_header {
 
 static int set_up(struct trial *outcome)
 {
-	return program_is_installed("perf") ? 0 : trial_fail(outcome, "perf is not installed");
+	return !find_program("perf") ? 0 : trial_fail(outcome, "perf is not installed");
 }
 
 /* Counting needs no symbols, so perf is spared all the work that serves them. */

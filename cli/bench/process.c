@@ -18,6 +18,7 @@
 #include "bench/machine.h"
 #include "bench/process.h"
 #include "util/io.h"
+#include "util/system.h"
 
 void process_add(struct process *process, const char *format, ...)
 {
@@ -238,27 +239,11 @@ void process_free(struct process *process)
 	*process = (struct process){};
 }
 
-bool program_is_installed(const char *name)
-{
-	const char *folders = getenv("PATH") ?: "/usr/bin:/bin";
-	bool found = false;
-
-	while (*folders && !found) {
-		int length = (int)strcspn(folders, ":");
-		char *path = xasprintf("%.*s/%s", length, folders, name);
-
-		found = !access(path, X_OK);
-		free(path);
-		folders += length + !!folders[length];
-	}
-	return found;
-}
-
 u64 process_cpu_time(pid_t pid)
 {
 	clockid_t clock;
 
-	return clock_getcpuclockid(pid, &clock) ? 0 : machine_time(clock);
+	return clock_getcpuclockid(pid, &clock) ? 0 : read_clock(clock);
 }
 
 u64 first_after(const char *text, const char *label)

@@ -46,7 +46,6 @@ int process_finish_recorder(struct process *process, struct trial *trial);
 /* Ends it, if it is still running. */
 void process_free(struct process *process);
 
-bool program_is_installed(const char *name);
 u64 process_cpu_time(pid_t pid);
 
 /* The number that follows the first @label in @text, or 0. */

@@ -5,6 +5,7 @@
 #include "bench/tracer.h"
 #include "bench/workload.h"
 #include "util/log.h"
+#include "util/system.h"
 
 const struct tracer *const tracers[] = {
 	&store_tracer,
@@ -58,7 +59,7 @@ static void plan_workload(struct results *results, const struct workload *worklo
 	struct trial plan = { .setup = results->setup, .workload = workload };
 	u64 readers = workload->measure == MEASURE_RATE ? 1 << true : selection->readers;
 
-	if (workload->application && !program_is_installed(workload->name)) {
+	if (workload->application && find_program(workload->name)) {
 		note_missing(results, workload->name,
 			     "it is not installed; it comes with rt-tests");
 		return;

@@ -40,7 +40,7 @@ const struct command info_command = {
 	.details = "FILE is trace.wisp unless named; - is standard input. Several files of one\n"
 		   "recording are read as one trace.\n",
 	.examples = "wisp info\n"
-		    "wisp info --json trace.wisp.*\n",
+		    "wisp info --json trace.wisp.*[0-9]\n",
 	.options = options,
 	.run = run,
 };

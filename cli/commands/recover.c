@@ -37,7 +37,7 @@ static const struct command_option options[] = {
 const struct command recover_command = {
 	.name = "recover",
 	.arguments = "[-o FILE]",
-	.summary = "save what crashed programs left in their arenas",
+	.summary = "Save what crashed programs left in their arenas",
 	.details =
 		"A program's events stay in its arena, a file in /dev/shm or $WISP_DIR, until the\n"
 		"recorder takes them. If the recorder died, this makes a trace of them.",

@@ -1,23 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include <sys/stat.h>
-
 #include "events/batch.h"
 #include "events/syscalls.h"
 #include "util/log.h"
 #include "util/text.h"
-
-#define FIRST_PID_NAMESPACE 0xeffffffcU
+#include "util/system.h"
 
 int plan_batch_init(struct plan_batch *batch, const char *filter)
 {
 	struct filter_error error;
-	struct stat namespace;
 
 	*batch = (struct plan_batch){ .filter = filter };
 	if (!filter)
 		return 0;
-	batch->local_tids = stat("/proc/self/ns/pid", &namespace) == 0 &&
-			    namespace.st_ino != FIRST_PID_NAMESPACE;
+	batch->local_tids = in_pid_namespace();
 	if (!filter_parse(filter, &batch->tree, &error))
 		return 0;
 	filter_error_show(&error, filter, NULL);

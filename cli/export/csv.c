@@ -2,14 +2,14 @@
 #include <errno.h>
 
 #include "analysis/latency.h"
-#include "export/destination.h"
+#include "export/output_file.h"
 #include "export/export.h"
 #include "trace/render.h"
 #include "util/text.h"
 
 struct csv {
 	struct export_job *job;
-	struct destination file;
+	struct output_file file;
 	bool opened;
 	struct buffer cell;
 };
@@ -106,11 +106,11 @@ static int put_events(struct csv *csv, struct stream *stream)
 	const struct event *event;
 
 	buffer_put_string(&csv->file.bytes, "time,cpu,pid,tid,comm,source,event,phase,fields\n");
-	while (!destination_drain(&csv->file) && (event = stream_next(stream)))
+	while (!output_file_drain(&csv->file) && (event = stream_next(stream)))
 		put_event(csv, stream, renderer, event);
 	renderer_free(renderer);
 	buffer_free(&csv->cell);
-	return destination_close(&csv->file);
+	return output_file_close(&csv->file);
 }
 
 int export_csv_events(struct export_job *job)
@@ -121,7 +121,7 @@ int export_csv_events(struct export_job *job)
 
 	if (!stream)
 		return -EINVAL;
-	error = destination_open(&csv.file, job->output) ?: put_events(&csv, stream);
+	error = output_file_open(&csv.file, job->output) ?: put_events(&csv, stream);
 	job->totals = *stream_totals(stream);
 	stream_close(stream);
 	return error;
@@ -133,7 +133,7 @@ static bool open_spans_file(struct csv *csv)
 	if (csv->opened)
 		return !csv->file.error;
 	csv->opened = true;
-	if (destination_open(&csv->file, csv->job->output))
+	if (output_file_open(&csv->file, csv->job->output))
 		return false;
 	buffer_put_string(&csv->file.bytes, "span,start,duration,pid,tid,comm,");
 	for (enum part part = 0; part < PART_COUNT; part++)
@@ -163,7 +163,7 @@ static void put_run(void *context, const char *span, const struct run *run)
 	buffer_put_char(&csv->cell, '}');
 	put_cell(csv, true, '\n');
 	csv->job->runs++;
-	destination_drain(&csv->file);
+	output_file_drain(&csv->file);
 }
 
 /* A row that stands for what is missing. It has no times. */
@@ -212,5 +212,5 @@ int export_csv_spans(struct export_job *job)
 		latency_report_free(report);
 	}
 	buffer_free(&csv.cell);
-	return destination_close(&csv.file) ?: error;
+	return output_file_close(&csv.file) ?: error;
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "export/ctf_folder.h"
-#include "export/destination.h"
+#include "export/output_file.h"
 #include "util/log.h"
 #include "util/map.h"
 
@@ -69,7 +69,7 @@ struct ctf_stream {
 struct ctf_folder {
 	char *path;
 	char *metadata_path;
-	struct destination metadata;
+	struct output_file metadata;
 	struct map streams;
 	int error;
 	bool moved_an_event;
@@ -141,7 +141,7 @@ struct ctf_folder *ctf_folder_open(const char *parent, enum event_source source,
 	folder->metadata_path = xasprintf("%s/metadata", folder->path);
 	if (mkdir(folder->path, 0777)) {
 		log_error("cannot create %s: %m", folder->path);
-	} else if (!destination_open(&folder->metadata, folder->metadata_path)) {
+	} else if (!output_file_open(&folder->metadata, folder->metadata_path)) {
 		declare_trace(&folder->metadata.bytes, domain, source == SOURCE_KERNEL, info);
 		return folder;
 	}
@@ -252,7 +252,7 @@ int ctf_folder_put_event(struct ctf_folder *folder, struct ctf_class *class,
 	}
 	begin_event(stream, class->id, event->task);
 	ctf_class_encode(class, event, values, &stream->events);
-	return folder->error ?: destination_drain(&folder->metadata);
+	return folder->error ?: output_file_drain(&folder->metadata);
 }
 
 int ctf_folder_put_task(struct ctf_folder *folder, const struct task *task, u64 time, s32 cpu)
@@ -281,7 +281,7 @@ int ctf_folder_close(struct ctf_folder *folder)
 		free(stream->path);
 	}
 	map_free(&folder->streams, free);
-	error = destination_close(&folder->metadata) ?: folder->error;
+	error = output_file_close(&folder->metadata) ?: folder->error;
 	free_folder(folder);
 	return error;
 }

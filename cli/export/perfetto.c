@@ -186,10 +186,10 @@ static int put_trace(struct perfetto *perfetto)
 	const struct event *event;
 
 	put_system_info(perfetto);
-	while (!destination_drain(&perfetto->file) && (event = stream_next(perfetto->stream)))
+	while (!output_file_drain(&perfetto->file) && (event = stream_next(perfetto->stream)))
 		put_event(perfetto, event);
 	perfetto_flush_ftrace(perfetto);
-	return destination_close(&perfetto->file);
+	return output_file_close(&perfetto->file);
 }
 
 int export_perfetto(struct export_job *job)
@@ -206,7 +206,7 @@ int export_perfetto(struct export_job *job)
 	perfetto.stream = stream_open(job->paths, job->path_count, &hooks);
 	if (!perfetto.stream)
 		return -EINVAL;
-	error = destination_open(&perfetto.file, job->output) ?: put_trace(&perfetto);
+	error = output_file_open(&perfetto.file, job->output) ?: put_trace(&perfetto);
 	job->totals = *stream_totals(perfetto.stream);
 	stream_close(perfetto.stream);
 	map_free(&perfetto.threads, NULL);

@@ -3,7 +3,7 @@
 #ifndef EXPORT_PERFETTO_H
 #define EXPORT_PERFETTO_H
 
-#include "export/destination.h"
+#include "export/output_file.h"
 #include "export/protobuf.h"
 #include "trace/stream.h"
 #include "util/array.h"
@@ -31,7 +31,7 @@ struct perfetto_thread {
 
 struct perfetto {
 	struct stream *stream;
-	struct destination file;
+	struct output_file file;
 	struct map bundles; /* by CPU: ftrace events that are not in a packet yet */
 	struct map threads; /* by address */
 	struct map described; /* uuids of tracks */

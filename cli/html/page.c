@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "export/destination.h"
+#include "export/output_file.h"
 #include "html/data.h"
 #include "html/page.h"
 
@@ -14,13 +14,13 @@ static const char data_marker[] = "@DATA@";
 int html_write_report(const struct latency_report *report, const char *path)
 {
 	const char *text = (const char *)page, *marker = strstr(text, data_marker);
-	struct destination file;
-	int error = destination_open(&file, path);
+	struct output_file file;
+	int error = output_file_open(&file, path);
 
 	if (error)
 		return error;
 	buffer_put(&file.bytes, text, marker - text);
 	html_put_data(&file.bytes, report);
 	buffer_put_string(&file.bytes, marker + strlen(data_marker));
-	return destination_close(&file);
+	return output_file_close(&file);
 }

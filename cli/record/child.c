@@ -11,47 +11,22 @@
 #include "record/child.h"
 #include "record/clock.h"
 #include "util/log.h"
+#include "util/system.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNALED 128
 #define STOP_PATIENCE (5 * NSEC_PER_SEC)
 
-static int check_program(const char *path)
-{
-	struct stat status;
-
-	if (stat(path, &status) || access(path, X_OK))
-		return -errno;
-	return S_ISDIR(status.st_mode) ? -EISDIR : 0;
-}
-
-/* As execvp() will search, so that a mistyped command costs no earlier trace. */
-static int find_program(const char *name)
-{
-	char *folders, *rest, *folder;
-	int err = -ENOENT;
-
-	if (strchr(name, '/'))
-		return check_program(name);
-	folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
-	for (rest = folders; err && (folder = strsep(&rest, ":"));) {
-		char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
-
-		if (!check_program(path))
-			err = 0;
-		free(path);
-	}
-	free(folders);
-	return err;
-}
-
 static int refuse_program(const char *name, int err)
 {
-	if (err == -ENOENT && !strchr(name, '/') && !check_program(name))
+	char *here = xasprintf("./%s", name);
+
+	if (err == -ENOENT && !strchr(name, '/') && !find_program(here))
 		log_error("cannot run %s: it is not in PATH; did you mean ./%s?", name, name);
 	else
 		log_error("cannot run %s: %s", name, strerror(-err));
+	free(here);
 	return err == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
@@ -152,5 +127,5 @@ int child_stop(struct child *child, const struct signals_seen *seen)
 			    child->name, sigabbrev_np(number), child->pid);
 		return EXIT_SUCCESS;
 	}
-	return !seen->stop && child->status == EXIT_SIGNALED + SIGTERM ? 0 : child->status;
+	return child->status;
 }

@@ -5,6 +5,7 @@
 #include "record/clock.h"
 #include "util/io.h"
 #include "util/log.h"
+#include "util/system.h"
 
 #define CLOCKSOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 #define PAIR_TRIES 8
@@ -42,14 +43,6 @@ static u64 read_counter(void)
 	return 0;
 }
 #endif
-
-static u64 read_clock(clockid_t id)
-{
-	struct timespec now;
-
-	clock_gettime(id, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
-}
 
 u64 monotonic_now(void)
 {

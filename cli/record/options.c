@@ -347,7 +347,7 @@ static char *join_command_line(int argc, char **argv)
 	buffer_put_string(&line, "wisp");
 	for (int i = 0; i < argc; i++) {
 		buffer_put_char(&line, ' ');
-		put_shell_word(&line, argv[i]);
+		text_put_shell_word(&line, argv[i]);
 	}
 	buffer_string(&line);
 	return line.bytes;

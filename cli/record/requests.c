@@ -7,7 +7,6 @@
  *	status text|long|json
  *	stop
  */
-#include <fnmatch.h>
 #include <stdint.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include "util/log.h"
 #include "util/parse.h"
 #include "util/text.h"
+#include "arena/rules.h"
 
 #define FIRST_EVENT_WORD 3
 #define EVENTS_SHOWN 8
@@ -27,7 +27,8 @@ static void announce_user_events(struct session *session, const char *pattern, b
 	for (u32 i = 0; i < format_table_count(session->formats); i++) {
 		const struct event_format *format = format_table_at(session->formats, i);
 
-		if (format->source == SOURCE_USER && !fnmatch(pattern, format->name, 0))
+		if (format->source == SOURCE_USER &&
+		    pattern_matches(pattern, strlen(pattern), format->name))
 			store_put_switch(session->store,
 					 (struct event_switch){ now, format->id, on });
 	}

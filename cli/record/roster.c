@@ -363,11 +363,6 @@ void roster_read_news(struct roster *roster)
 		renew_wish(roster, wish);
 }
 
-u32 roster_count(const struct roster *roster)
-{
-	return roster->active.count;
-}
-
 void roster_list(const struct roster *roster, struct buffer *out)
 {
 	const char *last = "";

@@ -31,7 +31,6 @@ int roster_disable(struct roster *roster, const char *events);
 /* Takes in the events of modules that were loaded, and drops those of modules that went. */
 void roster_read_news(struct roster *roster);
 
-u32 roster_count(const struct roster *roster);
 /* Appends the name of each event that is on, with a newline. */
 void roster_list(const struct roster *roster, struct buffer *out);
 

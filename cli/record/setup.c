@@ -9,9 +9,9 @@
 #include "record/spool.h"
 #include "util/log.h"
 #include "util/parse.h"
+#include "util/system.h"
 
 #define DEFAULT_EVENTS "@latency"
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode number, which is fixed */
 
 static int parse_triggers(struct session *session)
 {
@@ -228,14 +228,11 @@ static int open_sources(struct session *session)
 static u32 recording_flags(const struct session *session)
 {
 	const struct record_options *options = session->options;
-	struct stat status;
-	bool in_namespace = !stat("/proc/self/ns/pid", &status) &&
-			    status.st_ino != FIRST_PID_NAMESPACE;
 
 	return (session->kernel ? RECORDING_KERNEL : 0) | (session->user ? RECORDING_USER : 0) |
 	       (options->overwrite ? RECORDING_OVERWRITE : 0) |
 	       (session->pids.count || options->cgroup ? RECORDING_SCOPED : 0) |
-	       (session->kernel && in_namespace ? RECORDING_PID_NAMESPACE : 0);
+	       (session->kernel && in_pid_namespace() ? RECORDING_PID_NAMESPACE : 0);
 }
 
 static void describe_recording(struct session *session, struct recording_info *info)

@@ -7,22 +7,6 @@
 #include "util/text.h"
 
 #define PROGRESS_DELAY (NSEC_PER_SEC / 2)
-#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
-
-void put_shell_word(struct buffer *out, const char *word)
-{
-	if (*word && !word[strspn(word, PLAIN_CHARACTERS)]) {
-		buffer_put_string(out, word);
-		return;
-	}
-	buffer_put_char(out, '\'');
-	for (; *word; word++) {
-		if (*word == '\'')
-			buffer_put_string(out, "'\\'");
-		buffer_put_char(out, *word);
-	}
-	buffer_put_char(out, '\'');
-}
 
 static void put_count(struct buffer *out, u64 count, const char *noun)
 {
@@ -110,7 +94,7 @@ static void put_next(struct buffer *out, const struct store_setup *setup, u32 la
 	if (!last && !strcmp(path, DEFAULT_TRACE))
 		return;
 	buffer_put_string(out, *path == '-' ? " ./" : " ");
-	put_shell_word(out, path);
+	text_put_shell_word(out, path);
 	if (last && setup->options->overwrite)
 		buffer_printf(out, ".%u", last);
 	else if (last)

@@ -5,9 +5,6 @@
 
 #include "record/store.h"
 
-/* Appends @word, quoted if a shell would need that. */
-void put_shell_word(struct buffer *out, const char *word);
-
 /* "1,234 events, 0 lost, 1.5 MiB" */
 void summary_put_totals(struct buffer *out, const struct record_options *options,
 			const struct store_totals *totals);

@@ -93,7 +93,7 @@ void triggers_free(trigger_list *triggers)
 
 bool trigger_matches(const struct trigger *trigger, const struct event_format *format)
 {
-	bool is_end = format->phase == PHASE_END || format->phase == PHASE_ASYNC_END;
+	bool is_end = phase_is_end(format->phase);
 	bool is_begin = format->phase == PHASE_BEGIN || format->phase == PHASE_ASYNC_BEGIN;
 
 	/* As an event, a span counts once: when it begins. */

@@ -107,7 +107,7 @@ static void add_mark(struct watch *watch, struct mark mark)
 
 static bool is_async(const struct event_format *format)
 {
-	return format->phase == PHASE_ASYNC_BEGIN || format->phase == PHASE_ASYNC_END;
+	return phase_is_async(format->phase);
 }
 
 static u64 mix(u64 hash, u64 value)

@@ -3,8 +3,8 @@
 
 #include "report/report.h"
 #include "trace/render.h"
+#include "util/system.h"
 
-#define MAX_ERRNO 4095
 #define ERRORS_IN_TEXT 3
 
 struct error_count {

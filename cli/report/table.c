@@ -11,7 +11,7 @@ static size_t column_count(const struct table *table)
 	return count;
 }
 
-size_t table_row_count(const struct table *table)
+static size_t table_row_count(const struct table *table)
 {
 	return table->cells.count / column_count(table);
 }
@@ -102,7 +102,6 @@ static void put_cell_text(struct buffer *out, const struct cell *cell, enum colu
 static size_t measure(const struct table *table, size_t line, size_t index, struct buffer *text)
 {
 	const struct column *column = &table->columns[index];
-	size_t characters = 0;
 
 	text->size = 0;
 	if (line)
@@ -110,9 +109,7 @@ static size_t measure(const struct table *table, size_t line, size_t index, stru
 			      column->kind);
 	else
 		buffer_put_string(text, column->heading);
-	for (size_t i = 0; i < text->size; i++)
-		characters += (text->bytes[i] & 0xc0) != 0x80;
-	return characters;
+	return text_columns(text->bytes, text->size);
 }
 
 static void put_line(const struct table *table, size_t line, const size_t *widths,

@@ -37,8 +37,6 @@ struct table {
 void table_add_number(struct table *table, u64 number, bool known);
 void table_add_text(struct table *table, char *text, char *json);
 
-size_t table_row_count(const struct table *table);
-
 /* By key, or by the heading as it is shown; or NULL. */
 const struct column *table_column(const struct column *columns, const char *name);
 /* Text and ids ascend, and all else descends. */

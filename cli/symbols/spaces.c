@@ -7,6 +7,7 @@
 
 #include "symbols/spaces.h"
 #include "util/io.h"
+#include "util/system.h"
 
 #define SWEEP_INTERVAL 4096
 #define MAX_MAPPINGS 4096
@@ -219,14 +220,6 @@ void space_refresh(struct space *space)
 	free(text);
 }
 
-static u64 coarse_time(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
-}
-
 static struct mapped_file *find_known(struct space *space, u64 address)
 {
 	return layout_find(space->layout, address, address + 1) ?:
@@ -237,11 +230,11 @@ struct mapped_file *space_find(struct space *space, u64 address)
 {
 	struct mapped_file *file = find_known(space, address);
 
-	if (!space->stale && (file || coarse_time() < space->quiet_until))
+	if (!space->stale && (file || read_clock(CLOCK_MONOTONIC_COARSE) < space->quiet_until))
 		return file;
 	space_refresh(space);
 	file = find_known(space, address);
 	if (!file)
-		space->quiet_until = coarse_time() + QUIET_TIME;
+		space->quiet_until = read_clock(CLOCK_MONOTONIC_COARSE) + QUIET_TIME;
 	return file;
 }

@@ -23,6 +23,16 @@ enum event_phase {
 	PHASE_COUNTER, /* the first field is "value" */
 };
 
+static inline bool phase_is_end(enum event_phase phase)
+{
+	return phase == PHASE_END || phase == PHASE_ASYNC_END;
+}
+
+static inline bool phase_is_async(enum event_phase phase)
+{
+	return phase == PHASE_ASYNC_BEGIN || phase == PHASE_ASYNC_END;
+}
+
 enum field_encoding {
 	FIELD_FIXED, /* @size bytes at @offset */
 	FIELD_LOCATED, /* by the __data_loc word at @offset, less WISP_BRIDGE_SKIP */
@@ -111,7 +121,6 @@ void format_table_free(struct format_table *table);
  */
 const struct event_format *format_table_add(struct format_table *table,
 					    struct event_format *format);
-const struct event_format *format_table_find(const struct format_table *table, u16 id);
 
 /* In the order in which they were added. */
 u32 format_table_count(const struct format_table *table);

@@ -84,11 +84,6 @@ const struct event_format *format_table_add(struct format_table *table, struct e
 	return found;
 }
 
-const struct event_format *format_table_find(const struct format_table *table, u16 id)
-{
-	return format_by_id(table, id);
-}
-
 u32 format_table_count(const struct format_table *table)
 {
 	return __atomic_load_n(&table->count, __ATOMIC_ACQUIRE);

@@ -2,11 +2,6 @@
 /* What a consumer can ask a stream. */
 #include "trace/reader.h"
 
-bool stream_rereadable(const struct stream *stream)
-{
-	return stream->rereadable;
-}
-
 const struct recording_info *stream_info(const struct stream *stream)
 {
 	return &stream->info;

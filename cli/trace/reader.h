@@ -110,7 +110,6 @@ struct stream {
 	size_t next_part;
 	struct input *input;
 	struct file_state file;
-	bool rereadable;
 	bool has_info;
 	u32 last_part;
 	bool is_foreign; /* a pipe went on with another recording */

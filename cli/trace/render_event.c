@@ -38,7 +38,7 @@ const char *phase_name(enum event_phase phase)
 {
 	if (phase == PHASE_BEGIN || phase == PHASE_ASYNC_BEGIN)
 		return "begin";
-	return phase == PHASE_END || phase == PHASE_ASYNC_END ? "end" : NULL;
+	return phase_is_end(phase) ? "end" : NULL;
 }
 
 /* All that stands between the task and the fields. */
@@ -57,7 +57,7 @@ static void make_name(struct buffer *snippet, const struct event_format *format,
 		text_put_json(snippet, name, strlen(name));
 		if (phase)
 			buffer_printf(snippet, ",\"phase\":\"%s\"", phase);
-		if (format->phase == PHASE_ASYNC_BEGIN || format->phase == PHASE_ASYNC_END)
+		if (phase_is_async(format->phase))
 			buffer_put_string(snippet, ",\"async\":true");
 		buffer_put_string(snippet, ",\"fields\":");
 	}

@@ -4,8 +4,7 @@
 
 #include "trace/render.h"
 #include "util/text.h"
-
-#define MAX_ERRNO 4095
+#include "util/system.h"
 
 /* The shortest of the usual forms that reads back as the same number. */
 static void put_real(struct buffer *out, double real, bool is_single)

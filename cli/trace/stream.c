@@ -23,7 +23,6 @@ struct stream *stream_open(char *const *paths, int count, const struct stream_ho
 		stream_close(stream);
 		return NULL;
 	}
-	stream->rereadable = stream->input->seekable && strcmp(stream->parts.items->path, "-");
 	intake_next(stream);
 	return stream;
 }

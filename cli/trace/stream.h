@@ -91,8 +91,6 @@ void stream_close(struct stream *stream);
 /* The next event, good until the next call, or NULL at the end. Damage gets a warning. */
 const struct event *stream_next(struct stream *stream);
 
-/* Whether it can be opened a second time, which a pipe cannot. */
-bool stream_rereadable(const struct stream *stream);
 const struct recording_info *stream_info(const struct stream *stream);
 const struct snapshot_info *stream_snapshot(const struct stream *stream); /* or NULL */
 const struct stream_totals *stream_totals(const struct stream *stream);

@@ -2,15 +2,14 @@
 #include <stdio.h>
 
 #include "trace/task_table.h"
+#include "util/system.h"
 
-/* The inode number of the first pid namespace, in which own ids are those of records. */
-#define FIRST_PID_NS 0xeffffffcU
 /* How long a task is kept after its exit and its last event. */
 #define LINGER (2 * NSEC_PER_SEC)
 
 static u64 own_key(u32 pid_ns, u32 tid)
 {
-	return pid_ns && pid_ns != FIRST_PID_NS ? (u64)pid_ns << 32 | tid : 0;
+	return pid_ns && pid_ns != FIRST_PID_NAMESPACE ? (u64)pid_ns << 32 | tid : 0;
 }
 
 static struct known_task *new_task(struct task_table *table, u32 raw_tid)

@@ -190,3 +190,29 @@ unsigned int edit_distance(const char *a, const char *b)
 	}
 	return rows[a_length % 3][b_length];
 }
+
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+
+void text_put_shell_word(struct buffer *out, const char *word)
+{
+	if (*word && !word[strspn(word, PLAIN_CHARACTERS)]) {
+		buffer_put_string(out, word);
+		return;
+	}
+	buffer_put_char(out, '\'');
+	for (; *word; word++) {
+		if (*word == '\'')
+			buffer_put_string(out, "'\\'");
+		buffer_put_char(out, *word);
+	}
+	buffer_put_char(out, '\'');
+}
+
+size_t text_columns(const char *text, size_t length)
+{
+	size_t columns = 0;
+
+	for (size_t i = 0; i < length; i++)
+		columns += (text[i] & 0xc0) != 0x80;
+	return columns;
+}

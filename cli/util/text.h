@@ -19,6 +19,12 @@ void text_put_printable(struct buffer *out, const char *text, size_t length);
  */
 void text_put_json(struct buffer *out, const char *text, size_t length);
 
+/* Quoted, if a shell would need that. */
+void text_put_shell_word(struct buffer *out, const char *word);
+
+/* The characters in valid UTF-8. */
+size_t text_columns(const char *text, size_t length);
+
 /* The length of the valid UTF-8 character at @text, with its value in @code; or 0. */
 size_t utf8_decode(const char *text, size_t length, u32 *code);
 

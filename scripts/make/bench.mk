@@ -9,7 +9,7 @@ REPORT := scripts/bench/report --build $(BUILD)
 
 .PHONY: bench bench-quick bench-kernel bench-ring bench-report bench-page
 
-bench: ## every benchmark, with a verdict on each target
+bench: deps ## every benchmark, with a verdict on each target
 	@rm -f $(BUILD)/bench/*.json && mkdir -p $(BUILD)/bench
 	@status=0; for part in kernel ring app read report; do $(MAKE) bench-$$part || status=1; done; \
 		exit $$status

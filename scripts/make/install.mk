@@ -28,6 +28,7 @@ install-tool: $(BUILD)/wisp
 	$(Q)install -D -m 644 scripts/install/completion.bash \
 		'$(DESTDIR)$(PREFIX)/share/bash-completion/completions/wisp'
 	$(Q)$(call put,$(PREFIX)/share/doc/wisp,$(wildcard Documentation/*.md Documentation/*.svg))
+	$(Q)$(call put,$(PREFIX)/share/doc/wisp/examples/server,Documentation/examples/server/*)
 	$(Q)$(call fill,$(UNITDIR),wisp.service)
 	$(Q)$(call install_pages,$(filter-out %.3,$(MAN_PAGES)))
 

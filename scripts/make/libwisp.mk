@@ -11,7 +11,7 @@ LIBWISP_CFLAGS := $(BASE_CFLAGS) -Iinclude -Iinclude/uapi -Ilib -fPIC -fno-plt -
 # Lazy binding is not for signal handlers, and writers may outlive a dlclose().
 LIBWISP_LDFLAGS := -shared -pthread -Wl,-z,now,-z,nodelete,-z,defs
 
-ALL += $(BUILD)/libwisp.a $(BUILD)/libwisp.so $(if $(FUNCTIONS_SOURCES),$(BUILD)/libwisp-functions.so)
+ALL += $(BUILD)/libwisp.a $(BUILD)/libwisp.so $(BUILD)/libwisp-functions.so
 
 define libwisp_objects
 $(BUILD)/libwisp/$1/%.o: lib/libwisp/%.c

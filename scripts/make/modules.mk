@@ -41,7 +41,7 @@ kbuild = MAKEFLAGS='$(filter -j% --jobserver%,$(MAKEFLAGS))' $(KBUILD_MAKE) $(if
 .PHONY: modules test-modules module-links
 ALL += modules
 
-modules: $(if $(wildcard Kbuild),$(MODULE_BUILD)/wisp.ko) $(call module_stamps,$(BENCH_MODULE_FOLDERS))
+modules: $(MODULE_BUILD)/wisp.ko $(call module_stamps,$(BENCH_MODULE_FOLDERS))
 	@$(if $(KDIR_IS_GUESSED),[ '$(RELEASE)' = "$$(uname -r)" ] || \
 		echo "The running kernel ($$(uname -r)) has no headers here: built for $(RELEASE).")
 

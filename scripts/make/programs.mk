@@ -4,7 +4,7 @@
 #	/* build: -O0 -static */
 
 PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard selftests/programs/*.c))
-PROGRAM_LIBRARY := $(if $(wildcard scripts/make/libwisp.mk),$(BUILD)/libwisp.a)
+PROGRAM_LIBRARY := $(BUILD)/libwisp.a
 build_flags = $(shell sed -n 's|^/\* build: \(.*\) \*/$$|\1|p' $1)
 
 .PHONY: programs

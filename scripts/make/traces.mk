@@ -4,7 +4,7 @@
 
 TRACE_MAKERS := $(patsubst %.c,$(BUILD)/%,$(wildcard selftests/traces/*.c))
 
-$(TRACE_MAKERS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/obj/selftests/lib/synthetic.o $(BUILD)/tool.a
+$(TRACE_MAKERS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/helpers.a $(BUILD)/tool.a
 	$(call say,LD,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)

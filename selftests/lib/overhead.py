@@ -39,8 +39,10 @@ def running_programs():
 
 
 def setting(path):
-    """Of a buffer that has yet to grow, the size that a user would get."""
-    return re.sub(r"\d+ \(expanded: (\d+)\)", r"\1", path.read_text())
+    if path.name == "buffer_size_kb":
+        # What a user would get, in pages, whether or not the buffer has grown to it yet.
+        return int(re.findall(r"\d+", path.read_text())[-1]) // 4
+    return path.read_text()
 
 
 def machine_state():

@@ -8,7 +8,7 @@ import struct
 
 from harness import BUILD, run
 
-GENERATORS = BUILD / "selftests/generators"
+GENERATORS = BUILD / "selftests/traces"
 TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\[\d+\] =|[][{}]|[\w.:]+ =|[^\s,]+')
 
 

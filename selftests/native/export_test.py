@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# needs: build/selftests/generators/server build/selftests/generators/oddities
+# needs: build/selftests/traces/planted build/selftests/traces/oddities
 """wisp export, read back by babeltrace2, protoc and sqlite3."""
 
 import json
@@ -18,7 +18,7 @@ def export(format, *options, **more):
     return wisp("export", "--format", format, "-o", "out", *options, **more)
 
 
-@cases(("server", 320), ("oddities",))
+@cases(("planted", 320), ("oddities",))
 def test_ctf_equals_print(*generator):
     generate(*generator)
     export("ctf")
@@ -28,7 +28,7 @@ def test_ctf_equals_print(*generator):
 
 
 def test_ctf_has_what_trace_compass_looks_for():
-    generate("server", 210)
+    generate("planted", 210)
     export("ctf")
     kernel, ust = (Path("out", name, "metadata").read_text() for name in ("kernel", "ust"))
     assert re.findall("uuid.*", kernel) == re.findall("uuid.*", ust) != []
@@ -55,7 +55,7 @@ def test_ctf_keeps_context_and_late_events_and_marks_losses():
 
 
 def test_perfetto_equals_print():
-    generate("server", 320)
+    generate("planted", 320)
     export("perfetto")
     packets = read_perfetto("out")
     assert_perfetto_equals(packets, events())
@@ -101,7 +101,7 @@ def test_csv_equals_print_and_holds_no_formula():
 
 
 def test_csv_of_spans_has_every_run_with_its_parts():
-    generate("server", 320)
+    generate("planted", 320)
     export("csv", "--spans")
     rows = read_csv("out")
     times = [event["time"] for event in events(name="request")]
@@ -123,7 +123,7 @@ def test_csv_of_spans_marks_what_is_missing():
 
 @cases("csv", "perfetto")
 def test_pipes_and_full_disks(format):
-    generate("server", 5)
+    generate("planted", 5)
     export(format)
     piped = wisp("export", "--format", format, "-o", "-", "-", text=False,
                  input=Path("trace.wisp").read_bytes())
@@ -133,7 +133,7 @@ def test_pipes_and_full_disks(format):
 
 @cases(("ctf",), ("perfetto",), ("csv",), ("csv", "--spans"))
 def test_nothing_is_written_over(format, *options):
-    generate("server", 5)
+    generate("planted", 5)
     trace = Path("trace.wisp").read_bytes()
     wisp("export", "--format", format, *options, "-o", "trace.wisp", status=1)
     assert Path("trace.wisp").read_bytes() == trace

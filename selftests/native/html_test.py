@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# needs: build/selftests/generators/server build/selftests/generators/oddities
+# needs: build/selftests/traces/planted build/selftests/traces/oddities
 """wisp latency --html, used with a mouse and a keyboard in Chromium."""
 
 import atexit
@@ -30,7 +30,7 @@ def opened(*options, fragment=""):
 
 
 def test_the_page_says_what_the_json_says():
-    generate("server", 2000)
+    generate("planted", 2000)
     span, = json.loads(wisp("latency", "--json").stdout)["spans"]
     with opened() as page:
         page.screenshot("latency")
@@ -45,7 +45,7 @@ def test_the_page_says_what_the_json_says():
 
 
 def test_a_click_opens_the_timeline_and_a_drag_zooms():
-    generate("server", 500)
+    generate("planted", 500)
     with opened() as page:
         assert not page.texts(".timeline")
         page.click(".runs .pick", 1)
@@ -75,7 +75,7 @@ def test_a_click_opens_the_timeline_and_a_drag_zooms():
 
 
 def test_dots_keys_and_addresses_open_runs():
-    generate("server", 500)
+    generate("planted", 500)
     with opened(fragment="#span=0&run=2") as page:
         assert page.texts(".parts .cause td")[0].startswith("fault")
         page.click(".dot.runnable")
@@ -90,7 +90,7 @@ def test_dots_keys_and_addresses_open_runs():
 
 def test_hostile_names_stay_text():
     name = "</script><img src=x onerror=alert(1)><!--'\"\\\x1b\u202e@DATA@\udcff"
-    generate("server", 310, name)
+    generate("planted", 310, name)
     with opened() as page:
         assert page.texts("h2") == \
             ["</script><img src=x onerror=alert(1)><!--'\"\\\\x1b\\u202e@DATA@\ufffd"]
@@ -115,7 +115,7 @@ def test_losses_and_unfinished_runs_show():
 
 
 def test_a_trace_without_spans_says_what_to_do():
-    generate("server", 0)
+    generate("planted", 0)
     with opened() as page:
         assert "WISP_BEGIN" in page.texts("main")[0]
 

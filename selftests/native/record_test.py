@@ -178,7 +178,8 @@ def test_progress_leaves_the_terminal_to_a_command_that_edits_lines():
 
 def test_the_duration_ends_the_command_too():
     start = time.monotonic()
-    result = record("-d", "200ms", "--", "sh", "-c", "echo $$; exec sleep 100")
+    result = record("-d", "200ms", "--", "sh", "-c", "echo $$; exec sleep 100",
+                    status=128 + signal.SIGTERM)
     assert time.monotonic() - start >= 0.2
     assert not os.path.exists(f"/proc/{int(result.stdout)}") and info()["complete"]
 

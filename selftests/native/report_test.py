@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# needs: build/selftests/generators/server build/selftests/generators/oddities
-"""wisp report, on the counts and times that generators/server.c plants."""
+# needs: build/selftests/traces/planted build/selftests/traces/oddities
+"""wisp report, on the counts and times that traces/planted.c plants."""
 
 import json
 
@@ -19,7 +19,7 @@ def by(key, rows):
 
 
 def test_sched():
-    generate("server", 1000)
+    generate("planted", 1000)
     result = report("sched")
     server, hog, backend = map(by("comm", result["tasks"]).get, ("server", "hog", "backend"))
     assert (hog["cpu_time"], hog["runs"], hog["wakeups"], hog["wakeup_max"]) == \
@@ -37,7 +37,7 @@ def test_sched():
 
 
 def test_syscalls():
-    generate("server", 1000)
+    generate("planted", 1000)
     calls = by("name", report("syscalls", "-p", 100)["syscalls"])
     assert {name: call["count"] for name, call in calls.items()} == \
         {"epoll_wait": 1000, "read": 1000, "write": 1000}
@@ -49,7 +49,7 @@ def test_syscalls():
 
 
 def test_irq_leaves_nested_time_to_the_inner_handler():
-    generate("server", 1000)
+    generate("planted", 1000)
     assert [(h["name"], h["kind"], h["number"], h["count"], h["total"])
             for h in report("irq")["handlers"]] == [
         ("NET_RX", "softirq", 3, 1000, 4 * MS), ("eth0", "irq", 24, 1000, 3 * MS),
@@ -57,7 +57,7 @@ def test_irq_leaves_nested_time_to_the_inner_handler():
 
 
 def test_text_is_sorted_and_cut():
-    generate("server", 500)
+    generate("planted", 500)
     lines = wisp("report", "syscalls", "--sort", "errors", "--top", 1).stdout.split("\n")
     assert lines[3].split()[:2] == ["read", "501"] and lines[3].endswith("50  EAGAIN 50")
     assert "and 3 more" in lines[4]
@@ -66,7 +66,7 @@ def test_text_is_sorted_and_cut():
 @cases("sched", "irq")
 def test_names_stay_text(kind):
     name = "\x1b[2J\"\n<é"
-    generate("server", 1, name)
+    generate("planted", 1, name)
     assert "\\x1b[2J\"\\x0a<é" in wisp("report", kind).stdout
     assert json.dumps(name) in json.dumps(report(kind))
 

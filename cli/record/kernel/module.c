@@ -158,11 +158,6 @@ void module_close(struct module *module)
 	free(module);
 }
 
-const char *module_release(const struct module *module)
-{
-	return module->release;
-}
-
 struct link *module_link(struct module *module)
 {
 	return &module->link;

@@ -14,8 +14,6 @@ struct module;
 struct module *module_open(bool load, bool quiet);
 void module_close(struct module *module);
 
-const char *module_release(const struct module *module);
-
 /* For the rest of this folder. */
 struct link *module_link(struct module *module);
 

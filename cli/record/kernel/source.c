@@ -9,6 +9,7 @@
 #include "record/kernel/source.h"
 #include "util/log.h"
 #include "util/text.h"
+#include "record/cgroup.h"
 
 #define MAX_PIDS 16000
 
@@ -103,12 +104,10 @@ static int open_recording(struct kernel_source *source)
 			strerror(-err));
 		return err;
 	}
-	if (cgroup)
-		cgroup_fd = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (cgroup && cgroup_fd < 0) {
-		log_error("cannot open the cgroup %s: %m; name a directory under /sys/fs/cgroup",
-			  cgroup);
-		return -ENOENT;
+	if (cgroup) {
+		cgroup_fd = cgroup_open(cgroup);
+		if (cgroup_fd < 0)
+			return cgroup_fd;
 	}
 	err = create_recording(source, cgroup_fd);
 	if (cgroup_fd >= 0)

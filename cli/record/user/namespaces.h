@@ -7,9 +7,6 @@
 
 #include "util/base.h"
 
-/* The inode number of the first pid namespace, which the kernel fixes. */
-#define FIRST_PID_NAMESPACE 0xeffffffcU
-
 /* The inode number of a process's namespace of that @kind: "pid", "mnt". */
 u64 namespace_of(u32 pid, const char *kind);
 

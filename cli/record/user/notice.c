@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <limits.h>
-#include <linux/magic.h>
 #include <sys/random.h>
-#include <sys/vfs.h>
 
 #include "arena/files.h"
 #include "record/user/notice.h"
 #include "util/log.h"
 #include "util/text.h"
+#include "record/cgroup.h"
 
 /* Enough that a few threads can each keep one while others are read. */
 #define WANTED_CHUNKS 256
@@ -33,42 +32,16 @@ static int set_settings(struct wisp_arena_settings *settings, const struct user_
 	return 0;
 }
 
-static bool is_cgroup(const char *path)
-{
-	struct statfs kind;
-
-	return !statfs(path, &kind) && kind.f_type == CGROUP2_SUPER_MAGIC;
-}
-
-/* The length of the part of @path at which the cgroup file system is mounted. */
-static size_t mount_point_length(const char *path)
-{
-	char *prefix = xstrdup(path);
-	size_t length;
-
-	do {
-		length = strlen(prefix);
-		*strrchr(prefix, '/') = '\0';
-	} while (*prefix && is_cgroup(prefix));
-	free(prefix);
-	return length;
-}
-
 static int set_cgroup(struct wisp_notice *notice, const char *given)
 {
-	char *below_root = xasprintf("/sys/fs/cgroup/%s", given);
-	char *path = realpath(is_cgroup(given) ? given : below_root, NULL);
-	const char *name = path && is_cgroup(path) ? path + mount_point_length(path) : NULL;
+	char *name = cgroup_name(given);
 	int error = name && strlen(name) < sizeof(notice->cgroup) ? 0 : -EINVAL;
 
 	if (!error)
-		strcpy(notice->cgroup, *name ? name : "/");
+		strcpy(notice->cgroup, name);
 	else if (name)
 		log_error("the name of the cgroup %s is too long; name its parent", given);
-	else
-		log_error("%s is not a cgroup (v2); /proc/PID/cgroup shows a process's", given);
-	free(path);
-	free(below_root);
+	free(name);
 	return error;
 }
 

@@ -6,6 +6,7 @@
 #include "record/user/programs.h"
 #include "util/log.h"
 #include "util/text.h"
+#include "util/system.h"
 
 #define MAX_PROGRAMS 4096
 #define MAX_WARNINGS 10

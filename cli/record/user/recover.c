@@ -227,7 +227,7 @@ static void say_what_is_next(const char *path)
 {
 	struct buffer quoted = {};
 
-	put_shell_word(&quoted, path);
+	text_put_shell_word(&quoted, path);
 	log_note("Next: wisp print %s", buffer_string(&quoted));
 	buffer_free(&quoted);
 }

@@ -105,11 +105,6 @@ static const char *filter_for(const struct selection *selection, const char *nam
 	return filter;
 }
 
-static bool is_end(const struct event_format *format)
-{
-	return format->phase == PHASE_END || format->phase == PHASE_ASYNC_END;
-}
-
 static bool first_warning(struct selection *selection, u64 key)
 {
 	return selection->warned.count < MAX_WARNINGS &&
@@ -119,7 +114,7 @@ static bool first_warning(struct selection *selection, u64 key)
 static void add_filter(struct selection *selection, struct user_event *event, const char *text)
 {
 	event->filtered = true;
-	if (is_end(event->format))
+	if (phase_is_end(event->format->phase))
 		return;
 	event->filter = payload_filter_new(text, event->format, true);
 	if (!event->filter && first_warning(selection, event->name_hash))
@@ -203,11 +198,11 @@ bool user_event_passes(const struct user_event *event, const u8 *payload, u32 si
 		       const struct wisp_env *env, struct map *open_spans)
 {
 	enum event_phase phase = event->format->phase;
-	bool async = phase == PHASE_ASYNC_BEGIN || phase == PHASE_ASYNC_END;
+	bool async = phase_is_async(phase);
 	u64 span[] = { event->name_hash, async, async && size >= 8 ? load_u64(payload) : env->tid };
 	bool passes;
 
-	if (is_end(event->format))
+	if (phase_is_end(event->format->phase))
 		return end_span(open_spans, hash_bytes(span, sizeof(span)));
 	passes = !event->filter || payload_filter_accepts(event->filter, payload, size, env);
 	if (phase == PHASE_BEGIN || async)

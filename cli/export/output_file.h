@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /* A file that is made from a trace. These say why they fail, once. */
-#ifndef EXPORT_DESTINATION_H
-#define EXPORT_DESTINATION_H
+#ifndef EXPORT_OUTPUT_FILE_H
+#define EXPORT_OUTPUT_FILE_H
 
 #include "util/buffer.h"
 
-struct destination {
+struct output_file {
 	const char *path;
 	int fd;
 	int error;
@@ -13,12 +13,12 @@ struct destination {
 };
 
 /* "-" is standard output. An existing file is kept as PATH.old; a trace is refused. */
-int destination_open(struct destination *file, const char *path);
+int output_file_open(struct output_file *file, const char *path);
 
 /* Both write the bytes and return the first error so far; the second only if there are many. */
-int destination_flush(struct destination *file);
-int destination_drain(struct destination *file);
+int output_file_flush(struct output_file *file);
+int output_file_drain(struct output_file *file);
 
-int destination_close(struct destination *file);
+int output_file_close(struct output_file *file);
 
 #endif

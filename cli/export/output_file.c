@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "export/destination.h"
+#include "export/output_file.h"
 #include "trace/layout.h"
 #include "util/log.h"
 
@@ -51,12 +51,12 @@ static int keep_old_file(const char *path)
 	return error;
 }
 
-int destination_open(struct destination *file, const char *path)
+int output_file_open(struct output_file *file, const char *path)
 {
-	*file = (struct destination){ .path = "standard output", .fd = STDOUT_FILENO };
+	*file = (struct output_file){ .path = "standard output", .fd = STDOUT_FILENO };
 	if (!strcmp(path, "-"))
 		return 0;
-	*file = (struct destination){ .path = path, .fd = -1 };
+	*file = (struct output_file){ .path = path, .fd = -1 };
 	file->error = keep_old_file(path);
 	if (file->error)
 		return file->error;
@@ -68,7 +68,7 @@ int destination_open(struct destination *file, const char *path)
 	return file->error;
 }
 
-static void note_error(struct destination *file, int error)
+static void note_error(struct output_file *file, int error)
 {
 	if (!error || file->error)
 		return;
@@ -76,7 +76,7 @@ static void note_error(struct destination *file, int error)
 	log_error("cannot write to %s: %s", file->path, strerror(-error));
 }
 
-int destination_flush(struct destination *file)
+int output_file_flush(struct output_file *file)
 {
 	if (!file->error)
 		note_error(file, buffer_flush(&file->bytes, file->fd));
@@ -84,14 +84,14 @@ int destination_flush(struct destination *file)
 	return file->error;
 }
 
-int destination_drain(struct destination *file)
+int output_file_drain(struct output_file *file)
 {
-	return file->bytes.size < DRAIN_SIZE ? file->error : destination_flush(file);
+	return file->bytes.size < DRAIN_SIZE ? file->error : output_file_flush(file);
 }
 
-int destination_close(struct destination *file)
+int output_file_close(struct output_file *file)
 {
-	destination_flush(file);
+	output_file_flush(file);
 	if (file->fd >= 0 && file->fd != STDOUT_FILENO && close(file->fd))
 		note_error(file, -errno);
 	buffer_free(&file->bytes);

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "record/cgroup.h"
+#include "util/log.h"
+
+static bool is_cgroup(const char *path)
+{
+	struct statfs kind;
+
+	return !statfs(path, &kind) && kind.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+static char *find_folder(const char *given)
+{
+	char *below_root = xasprintf("/sys/fs/cgroup/%s", given);
+	char *path = realpath(is_cgroup(given) ? given : below_root, NULL);
+
+	free(below_root);
+	if (path && is_cgroup(path))
+		return path;
+	log_error("%s is not a cgroup (v2); /proc/PID/cgroup shows a process's", given);
+	free(path);
+	return NULL;
+}
+
+/* The length of the part of @path at which the cgroup file system is mounted. */
+static size_t mount_point_length(const char *path)
+{
+	char *prefix = xstrdup(path);
+	size_t length;
+
+	do {
+		length = strlen(prefix);
+		*strrchr(prefix, '/') = '\0';
+	} while (*prefix && is_cgroup(prefix));
+	free(prefix);
+	return length;
+}
+
+int cgroup_open(const char *given)
+{
+	char *path = find_folder(given);
+	int fd = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (path && fd < 0)
+		log_error("cannot open the cgroup %s: %m", path);
+	free(path);
+	return fd < 0 ? -ENOENT : fd;
+}
+
+char *cgroup_name(const char *given)
+{
+	char *path = find_folder(given), *name = NULL;
+
+	if (path) {
+		const char *below_mount = path + mount_point_length(path);
+
+		name = xstrdup(*below_mount ? below_mount : "/");
+	}
+	free(path);
+	return name;
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* What --cgroup takes: a folder, or a name as /proc/PID/cgroup has it. These say why they fail. */
+#ifndef RECORD_CGROUP_H
+#define RECORD_CGROUP_H
+
+int cgroup_open(const char *given);
+
+/* As /proc/PID/cgroup has it, to be freed; or NULL. */
+char *cgroup_name(const char *given);
+
+#endif

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/system.h"
+
+bool in_pid_namespace(void)
+{
+	struct stat status;
+
+	return !stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE;
+}
+
+u64 read_clock(clockid_t clock)
+{
+	struct timespec now = {};
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+static int check_program(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) || access(path, X_OK))
+		return -errno;
+	return S_ISDIR(status.st_mode) ? -EISDIR : 0;
+}
+
+int find_program(const char *name)
+{
+	char *folders, *rest, *folder;
+	int err = -ENOENT;
+
+	if (strchr(name, '/'))
+		return check_program(name);
+	folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+	for (rest = folders; err && (folder = strsep(&rest, ":"));) {
+		char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+
+		if (!check_program(path))
+			err = 0;
+		free(path);
+	}
+	free(folders);
+	return err;
+}

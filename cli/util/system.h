@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Small questions about the running system. */
+#ifndef UTIL_SYSTEM_H
+#define UTIL_SYSTEM_H
+
+#include <time.h>
+
+#include "util/base.h"
+
+/* The inode number of the first pid namespace, which the kernel fixes. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+/* A system call's results from -MAX_ERRNO to -1 are errors. */
+#define MAX_ERRNO 4095
+
+bool in_pid_namespace(void);
+
+/* In nanoseconds; 0 if there is no such clock. */
+u64 read_clock(clockid_t clock);
+
+/* 0 if execvp() would find @name and could run it. With a slash in it, there is no search. */
+int find_program(const char *name);
+
+#endif
