@@ -75,13 +75,18 @@ static struct data_block find_tail(struct rotation *rotation, const struct data_
 {
 	/* An application can stamp its events with any time, and must not hold up the seam. */
 	u64 now = record_clock_now(rotation->setup->clock), room = room_left(rotation);
+	bool is_empty = rotation->file->size + rotation->file->pending.size <=
+			rotation->header_size;
 	struct data_block tail = *block;
 	struct cursor cursor;
 	struct record record;
 
 	cursor_init(&cursor, block, rotation->setup->file.formats);
 	while (cursor_next(&cursor, &record) > 0) {
-		if (rotation->seam == NO_SEAM && (u64)(cursor.at - block->records) > room)
+		/* A file takes its first event whatever the size, or no file ever would. */
+		bool first = is_empty && tail.records == block->records;
+
+		if (rotation->seam == NO_SEAM && !first && (u64)(cursor.at - block->records) > room)
 			rotation->seam = rotation->newest + 1;
 		if (record.time >= rotation->seam && record.time <= now) {
 			tail.size = block->records + block->size - tail.records;

@@ -282,6 +282,12 @@ WISP_INLINE_ struct wisp_batch *wisp_batch_of_(void *items)
 	return (struct wisp_batch *)items - 1;
 }
 
+/* The mask keeps the commit aligned, even if the batch's head has been written over. */
+WISP_INLINE_ char *wisp_chunk_of_(void *items)
+{
+	return (char *)items - (wisp_batch_of_(items)->items & ~(WISP_BATCH_ALIGN - 1));
+}
+
 WISP_INLINE_ void *wisp_start_batch_(char *chunk, uint32_t commit, uint64_t time, uint32_t id,
 				     uint32_t size, uint32_t count)
 {
@@ -321,7 +327,7 @@ WISP_INLINE_ void wisp_commit_(void *items)
 		wisp_commit(items);
 		return;
 	}
-	wisp_publish_((char *)items - batch->items, batch->commit);
+	wisp_publish_(wisp_chunk_of_(items), batch->commit);
 	wisp_thread_v1.gate = wisp_thread_v1.idle_gate;
 }
 

@@ -49,23 +49,28 @@ static notrace void begin_life(const struct buffers *buffers, struct wisp_arena_
 notrace struct wisp_arena_chunk *wisp_chunk_take(struct buffers *buffers, int32_t cpu)
 {
 	bool overwrite = buffers->settings.mode & WISP_MODE_OVERWRITE;
-	uint32_t count = buffers->settings.chunk_count;
 	uint32_t ticket = WISP_LOAD_(&buffers->ticket);
-	uint32_t freed;
+	struct wisp_arena *arena = buffers->arena;
+	uint32_t *states = buffers->states;
+	char *chunks = buffers->chunks;
+	uint32_t count, freed;
 
+	/* A fork in a signal handler wipes @buffers. Read last, this is 0 if any of those is. */
+	WISP_BARRIER_();
+	count = WISP_LOAD_(&buffers->settings.chunk_count);
 	if (!count)
 		return NULL;
 	/* While nothing is freed, losing an event must not cost a search. */
-	freed = load_acquire(&buffers->arena->freed) << 1 | 1;
+	freed = load_acquire(&arena->freed) << 1 | 1;
 	if (!overwrite && WISP_LOAD_(&buffers->full_at) == freed)
 		return NULL;
 	for (uint32_t tries = overwrite ? 2 * count : count; tries; tries--, ticket++) {
 		uint32_t index = ticket % count;
-		uint32_t state = WISP_LOAD_(&buffers->states[index]);
-		void *chunk = buffers->chunks + (size_t)index * buffers->settings.chunk_size;
+		uint32_t state = WISP_LOAD_(&states[index]);
+		void *chunk = chunks + (size_t)index * buffers->settings.chunk_size;
 
 		if (!may_take(buffers, state, ticket) ||
-		    !compare_and_swap(&buffers->states[index], &state, WISP_CHUNK_HELD))
+		    !compare_and_swap(&states[index], &state, WISP_CHUNK_HELD))
 			continue;
 		/* Only a hint, so threads may overwrite each other's. */
 		store_relaxed(&buffers->ticket, ticket + 1);
@@ -80,12 +85,14 @@ notrace void wisp_chunk_retire(struct buffers *buffers, struct wisp_arena_chunk 
 {
 	uintptr_t offset = (uintptr_t)chunk - (uintptr_t)buffers->chunks;
 	uint32_t size = buffers->settings.chunk_size;
+	uint32_t *states = buffers->states;
 
+	WISP_BARRIER_(); /* as in wisp_chunk_take() */
 	/* A thread that slept through two recordings finds other settings here. */
 	if (offset >= (uintptr_t)buffers->settings.chunk_count * size)
 		return;
 	chunk->until = buffers_now(buffers);
-	store_release(&buffers->states[(uint32_t)offset / size],
+	store_release(&states[(uint32_t)offset / size],
 		      WISP_LOAD_(&buffers->ticket) << TICKET_SHIFT | WISP_CHUNK_FULL);
 }
 

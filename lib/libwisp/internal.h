@@ -91,6 +91,7 @@ static inline notrace void release_gate(void)
 /* setup.c. The first two take and drop the lock of exclusive.h. */
 bool wisp_setup_begin(struct exclusive *setup);
 void wisp_setup_end(const struct exclusive *setup);
+void wisp_setup_forget(void);
 /* Private memory that reads as zeros after a fork, or NULL. */
 void *wisp_map_wiped(size_t size);
 /* Replaces a mapping with private memory, so that a writer still in it does no harm. */

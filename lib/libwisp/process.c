@@ -182,15 +182,22 @@ static notrace void *map_data_by_name(void *address, size_t size)
 notrace bool wisp_map_data(const struct process *process, void *address, size_t size)
 {
 	char *data = (char *)process->arena + WISP_ARENA_CONTROL_SIZE;
+	/* In two steps: MREMAP_FIXED unmaps @address before it checks whether a mapping may grow. */
+	void *copy = mremap(data, 0, size, MREMAP_MAYMOVE);
 
-	return mremap(data, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, address) != MAP_FAILED ||
-	       map_data_by_name(address, size) != MAP_FAILED;
+	if (copy == MAP_FAILED)
+		return map_data_by_name(address, size) != MAP_FAILED;
+	if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, address) != MAP_FAILED)
+		return true;
+	munmap(copy, size);
+	return false;
 }
 
 static notrace void after_fork_in_child(void)
 {
 	struct exclusive setup;
 
+	wisp_setup_forget();
 	if (!wisp_setup_begin(&setup))
 		return;
 	if (current && current->valid)

@@ -16,6 +16,13 @@ notrace void wisp_setup_end(const struct exclusive *setup)
 	exclusive_end(setup, &holder, &wisp_self.in_setup);
 }
 
+/* In a child, whose pid in a new namespace may equal its parent's. */
+notrace void wisp_setup_forget(void)
+{
+	if (!wisp_self.in_setup)
+		store_relaxed(&holder, 0);
+}
+
 notrace void *wisp_map_wiped(size_t size)
 {
 	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE,

@@ -164,7 +164,8 @@ notrace void *wisp_reserve(const struct wisp_switch *event,
 	struct write write;
 	void *items;
 
-	if (!count || !enter(&write, event, description))
+	/* A caller may pass on the -1 of a failed call. */
+	if ((ssize_t)count <= 0 || !enter(&write, event, description))
 		return NULL;
 	if (count > WISP_MAX_BATCH / description->stride || write.id == WISP_ID_UNNAMED)
 		wisp_count_lost(write.buffers, count);
@@ -186,7 +187,7 @@ notrace void *wisp_reserve(const struct wisp_switch *event,
 notrace void wisp_commit(void *items)
 {
 	const struct wisp_batch *batch = wisp_batch_of_(items);
-	char *chunk = (char *)items - batch->items;
+	char *chunk = wisp_chunk_of_(items);
 
 	wisp_publish_(chunk, batch->commit);
 	wisp_thread_close(wisp_self.buffers, (struct wisp_arena_chunk *)chunk);

@@ -40,6 +40,11 @@ def test_a_batch_left_open_cannot_touch_the_next_recording():
         assert tick_counts(events()) == [200] and "item" not in info()["by_event"]
 
 
+def test_a_negative_count_cancels_no_loss():
+    wisp("record", "--no-kernel", "--", program("app_serve"), input="refuse 2000\nrefuse -1\n")
+    assert info()["lost"] == 2000
+
+
 def test_events_are_switched_while_the_program_runs():
     with server() as app:
         wisp("start", "live", "--no-kernel", "-u", "net:*")

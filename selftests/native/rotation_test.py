@@ -3,7 +3,7 @@
 
 import os
 
-from harness import cases, events, info, wisp
+from harness import cases, events, info, program, wisp
 from recording import WORKLOAD, numbered
 
 
@@ -36,6 +36,11 @@ def test_files_have_the_size_that_was_asked_for():
     files = rotate("--rotate", "256K", ticks=(1, 200_000, 0))
     sizes = [os.path.getsize(path) / 1024 for path in files]
     assert len(files) >= 8 and all(250 < size < 270 for size in sizes[:-1]), sizes
+
+
+def test_an_event_that_fits_no_file_gets_one_to_itself():
+    wisp("record", "--no-kernel", "--rotate", "16K", "--", program("app_serve"), input="large 3\n")
+    assert len(numbered()) <= 5 and len(events(*numbered(), name="large")) == 3
 
 
 def test_keep_leaves_the_last_files_each_complete():

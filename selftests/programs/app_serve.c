@@ -27,6 +27,17 @@ static void requests(int count)
 		WISP_ASYNC_END("job", id);
 }
 
+static void large(int count)
+{
+	static const char bytes[2000];
+
+	while (count--)
+		WISP_EVENT("large", "a", WISP_BYTES(bytes, 2000), "b", WISP_BYTES(bytes, 2000), "c",
+			   WISP_BYTES(bytes, 2000), "d", WISP_BYTES(bytes, 2000), "e",
+			   WISP_BYTES(bytes, 2000), "f", WISP_BYTES(bytes, 2000), "g",
+			   WISP_BYTES(bytes, 2000), "h", WISP_BYTES(bytes, 2000));
+}
+
 static long long monotonic(void)
 {
 	struct timespec now;
@@ -109,6 +120,10 @@ static void obey(const char *word, int count)
 	} else if (!strcmp(word, "reserve")) {
 		reserved = WISP_RESERVE("item", struct item, 500, seq);
 		CHECK(reserved);
+	} else if (!strcmp(word, "refuse")) {
+		CHECK(!WISP_RESERVE("item", struct item, count, seq));
+	} else if (!strcmp(word, "large")) {
+		large(count);
 	} else if (!strcmp(word, "commit")) {
 		memset(reserved, 0xff, 500 * sizeof(*reserved));
 		WISP_COMMIT(reserved);

@@ -185,9 +185,10 @@ void arena_apply_rules(struct arena *arena, const struct wisp_arena_rules *rules
 		u32 id = __atomic_load_n(&header->buckets[bucket], __ATOMIC_SEQ_CST);
 		struct description description;
 
-		for (; steps_left && read_entry(arena, id, &description); steps_left--) {
+		for (; steps_left && arena_entry(header, id); steps_left--) {
 			struct wisp_arena_entry *entry = arena_entry(header, id);
-			bool on = rules_enable(rules, description.names);
+			bool on = read_entry(arena, id, &description) &&
+				  rules_enable(rules, description.names);
 
 			/* A writer that sees the epoch must find the recording's settings. */
 			smp_store_release(&entry->state.epoch, on ? arena->epoch : 0);

@@ -198,6 +198,11 @@ void piece_convert(struct piece *piece, struct reader *reader, u64 until)
 			goto damaged;
 		commit += head + record.size + record.events * WISP_COMMIT_EVENT;
 	} while (at < end && load_u64(piece->bytes + at) <= until);
+	/* A batch that has no description was taken for one event. */
+	if (unlikely(at == end && piece->commit > commit)) {
+		piece->unusable += (piece->commit - commit) / WISP_COMMIT_EVENT;
+		commit = piece->commit;
+	}
 	progress->commit = commit;
 	return;
 damaged:
