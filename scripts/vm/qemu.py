@@ -192,13 +192,16 @@ class Qemu:
 
     def save(self, path: Path) -> None:
         draft = path.with_suffix(f".{os.getpid()}")
-        with open(draft, "wb") as file:
-            socket.send_fds(self.sockets["monitor"], [b" "], [file.fileno()])
-            self.ask("getfd", fdname="snapshot")
+        uri = f"file:{draft}"
+        if self.ask("query-version")["qemu"]["major"] < 9:
+            uri = "fd:snapshot"
+            with open(draft, "wb") as file:
+                socket.send_fds(self.sockets["monitor"], [b" "], [file.fileno()])
+                self.ask("getfd", fdname="snapshot")
         try:
             self.ask("stop")
             self.ask("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
-            self.ask("migrate", uri="fd:snapshot")
+            self.ask("migrate", uri=uri)
             while (status := self.ask("query-migrate")["status"]) not in ("completed", "failed"):
                 time.sleep(0.05)
             if status == "completed":
