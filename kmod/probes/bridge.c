@@ -6,11 +6,13 @@
 
 #include "write.h"
 
-static __wisp_write_path void on_record(struct perf_event *counter, struct perf_sample_data *data,
-					struct pt_regs *regs)
+/* Up to this size, a loop of words costs less than a call of memcpy(). */
+#define SMALL_RECORD 68
+
+static noinline __wisp_write_path void write_record(const struct wisp_event *event,
+						    const struct perf_raw_frag *raw,
+						    struct pt_regs *regs)
 {
-	const struct wisp_event *event = counter->overflow_handler_context;
-	const struct perf_raw_frag *raw = &data->raw->frag;
 	const struct trace_entry *common = raw->data;
 	u32 size = min_t(u32, raw->size - WISP_BRIDGE_SKIP, WISP_PAYLOAD_MAX);
 	struct wisp_hit hit = { raw->data + WISP_BRIDGE_SKIP, raw->size - WISP_BRIDGE_SKIP, size,
@@ -22,6 +24,28 @@ static __wisp_write_path void on_record(struct perf_event *counter, struct perf_
 	if (!wisp_write_begin(event, &write, hit, true))
 		return;
 	memcpy(write.payload, hit.input, size);
+	wisp_write_end(event, &write, size, true);
+}
+
+static __wisp_write_path void on_record(struct perf_event *counter, struct perf_sample_data *data,
+					struct pt_regs *regs)
+{
+	const struct wisp_event *event = counter->overflow_handler_context;
+	const struct perf_raw_frag *raw = &data->raw->frag;
+	u32 size = raw->size - WISP_BRIDGE_SKIP;
+	struct wisp_write write = {};
+	const u8 *from;
+
+	/* perf pads nearly every record to half a word past a whole number of them. */
+	if (unlikely(size > SMALL_RECORD || size % sizeof(u64) != sizeof(u32) ||
+		     !wisp_write_try(event, &write, event->audience, size, true))) {
+		write_record(event, raw, regs);
+		return;
+	}
+	from = raw->data + WISP_BRIDGE_SKIP;
+	__builtin_memcpy(write.payload, from, sizeof(u32));
+	for (size_t at = sizeof(u32); at < size; at += sizeof(u64))
+		__builtin_memcpy(write.payload + at, from + at, sizeof(u64));
 	wisp_write_end(event, &write, size, true);
 }
 
