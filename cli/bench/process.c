@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -45,6 +46,7 @@ static int spawn(struct process *process, int input_fd)
 	const char *program = process->arguments.items[0];
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
+	sigset_t no_signals;
 	int err;
 
 	posix_spawn_file_actions_init(&files);
@@ -55,7 +57,10 @@ static int spawn(struct process *process, int input_fd)
 	posix_spawn_file_actions_adddup2(&files, process->output_fd, STDOUT_FILENO);
 	posix_spawn_file_actions_adddup2(&files, process->output_fd, STDERR_FILENO);
 	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+	/* We block SIGUSR1 for LTTng's daemon, and trace-cmd needs it to stop its readers. */
+	sigemptyset(&no_signals);
+	posix_spawnattr_setsigmask(&attributes, &no_signals);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
 
 	*array_append(&process->arguments) = NULL;
 	err = posix_spawnp(&process->pid, program, &files, &attributes, process->arguments.items,
@@ -165,7 +170,7 @@ static int report_failure(const struct process *process, struct trial *trial)
 			  (int)strcspn(said, "\n"), said);
 }
 
-int process_wait(struct process *process, struct trial *trial)
+static int process_wait(struct process *process, struct trial *trial)
 {
 	if (!process->must_finish)
 		watch(process);

@@ -32,7 +32,6 @@ void process_add_words(struct process *process, const char *words);
 
 /* These give @trial the reason if they fail. */
 int process_start(struct process *process, struct trial *trial);
-int process_wait(struct process *process, struct trial *trial);
 int process_run(struct process *process, struct trial *trial);
 
 /*
