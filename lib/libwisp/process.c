@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The arena's life: made at load, left behind at a fork, removed at exit. */
-#include <limits.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -21,7 +20,7 @@ static struct {
 	struct wisp_arena *arena;
 	uint64_t parent_recording;
 	bool unloaded;
-	char path[PATH_MAX];
+	char path[1024]; /* PATH_MAX would take every program one more page */
 } file;
 
 /* Unique, not secret: the file is created exclusively. */

@@ -3,16 +3,18 @@
 # The native benchmark of application events. APP_BENCH_FLAGS='--rounds 30 --only loops' is quick.
 
 APP_BENCH := selftests/bench/app
-APP_BENCH_SHARED := -L$(BUILD) -lwisp -Wl,-rpath,$(abspath $(BUILD))
+APP_BENCH_SHARED := -L$(BUILD) -lwisp
 
 # On Intel's Skylake a jump that crosses 32 bytes is slow, so that luck would rank the loops.
 APP_BENCH_ALIGN = $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)), \
 	-Xassembler -mbranches-within-32B-boundaries)
 
+# All have the run path, whose search an installed library would not need.
 define link_app_bench
 	$(call say,CC,$@)
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(BASE_CFLAGS) -O2 -g -Iinclude -I$(APP_BENCH) -o $@ $(filter %.c,$^) $1
+	$(Q)$(CC) $(BASE_CFLAGS) -O2 -g -Iinclude -I$(APP_BENCH) -o $@ $(filter %.c,$^) $1 \
+		-Wl,-rpath,$(abspath $(BUILD))
 endef
 
 $(BUILD)/$(APP_BENCH)/measure: $(addprefix $(APP_BENCH)/,measure.c loops.c loops.h provider.h) \

@@ -9,7 +9,8 @@ LIBWISP_SOURCES := $(wildcard lib/libwisp/*.c)
 FUNCTIONS_SOURCES := $(wildcard lib/libwisp/functions/*.c)
 LIBWISP_CFLAGS := $(BASE_CFLAGS) -Iinclude -Iinclude/uapi -Ilib -fPIC -fno-plt -fvisibility=hidden
 # Lazy binding is not for signal handlers, and writers may outlive a dlclose().
-LIBWISP_LDFLAGS := -shared -pthread -Wl,-z,now,-z,nodelete,-z,defs
+# Each further segment would cost every program a mapping and a page at its start.
+LIBWISP_LDFLAGS := -shared -pthread -Wl,-z,now,-z,nodelete,-z,defs,-z,noseparate-code
 
 ALL += $(BUILD)/libwisp.a $(BUILD)/libwisp.so $(BUILD)/libwisp-functions.so
 
