@@ -46,7 +46,7 @@ static struct store __percpu *stores;
  */
 static __always_inline void store_words(void *data, unsigned long first, unsigned long second)
 {
-	struct store __percpu *store = (__force struct store __percpu *)data;
+	struct store __percpu *store = (__force struct store __percpu *)(unsigned long)data;
 	unsigned long hit = this_cpu_inc_return(store->hits);
 	struct word_slot *slot = &raw_cpu_ptr(store)->words[hit % WORD_SLOTS];
 
@@ -57,7 +57,7 @@ static __always_inline void store_words(void *data, unsigned long first, unsigne
 
 static __always_inline void store_payload(void *data, const u8 *bytes, size_t size)
 {
-	struct store __percpu *store = (__force struct store __percpu *)data;
+	struct store __percpu *store = (__force struct store __percpu *)(unsigned long)data;
 	unsigned long hit = this_cpu_inc_return(store->hits);
 	struct payload_slot *slot = &raw_cpu_ptr(store)->payloads[hit % PAYLOAD_SLOTS];
 
@@ -142,7 +142,7 @@ int wisp_bench_store_attach(const struct file *owner, const char *name)
 	mutex_lock(&owners_lock);
 	if (!probe->owner)
 		err = tracepoint_probe_register(probe->tracepoint, probe->function,
-						(__force void *)stores);
+						(void *)(__force unsigned long)stores);
 	if (!err)
 		probe->owner = owner;
 	mutex_unlock(&owners_lock);
@@ -156,7 +156,7 @@ void wisp_bench_store_detach(const struct file *owner)
 		if (probe->owner != owner)
 			continue;
 		tracepoint_probe_unregister(probe->tracepoint, probe->function,
-					    (__force void *)stores);
+					    (void *)(__force unsigned long)stores);
 		probe->owner = NULL;
 	}
 	mutex_unlock(&owners_lock);
