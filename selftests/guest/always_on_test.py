@@ -42,13 +42,19 @@ def test_a_name_outlives_its_task_and_many_wraps():
 
 
 def test_a_snapshot_of_busy_writers_lacks_nothing_in_the_stretch_that_it_names():
+    def take_snapshot():
+        """If the recorder is held up between the two sides, they share no stretch."""
+        wisp("snapshot", "busy")
+        totals, found = info(), events()
+        start, end = totals["snapshot"]["from"], totals["snapshot"]["to"]
+        sides = [[event["fields"][key] for event in found
+                  if event["event"] == name and start <= event["time"] <= end]
+                 for name, key in ((SEEK, "offset"), ("tick", "n"))]
+        return totals["overwritten"] > 10_000 and max(map(len, sides)) > 100 and sides
+
     with started("busy", *OUR_SEEKS, "--overwrite", "-b", "64K", "--user-buffer-size", "64K",
                  "-o", "end"), background(WORKLOAD, "seeks", 1, 10 ** 9, 200):
-        wait_until(lambda: wisp("snapshot", "busy") and info()["overwritten"] > 10_000, "wraps")
-    stretch, found = info()["snapshot"], events()
-    sides = [[event["fields"][key] for event in found
-              if event["event"] == name and stretch["from"] <= event["time"] <= stretch["to"]]
-             for name, key in ((SEEK, "offset"), ("tick", "n"))]
+        sides = wait_until(take_snapshot, "wraps", 60)
     for numbers in sides:
         assert numbers == list(range(numbers[0], numbers[-1] + 1))
     # Each side is the other's witness that no end is missing.
