@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include "trace/reader.h"
 
+#define PREFETCH_DISTANCE 128
+
 struct stream *stream_open(char *const *paths, int count, const struct stream_hooks *hooks)
 {
 	static char *const default_path[] = { "trace.wisp" };
@@ -63,6 +65,8 @@ static __always_inline bool advance_quickly(struct stream *stream, struct run *r
 	run->last_position = run->position;
 	if (unlikely(left < WISP_RECORD_LONG_HEADER_SIZE))
 		return false;
+	/* More runs are open than the processor's own prefetcher follows. */
+	__builtin_prefetch(cursor->at + PREFETCH_DISTANCE);
 	header = load_u32(cursor->at);
 	kind = header & WISP_RECORD_KIND_MASK;
 	if_long = -(u32)(kind == WISP_RECORD_LONG);
