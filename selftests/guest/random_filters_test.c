@@ -93,8 +93,14 @@ static void put_string_test(struct buffer *text, const char *field)
 		return;
 	}
 	buffer_printf(text, "%s~'", field);
-	for (int count = 1 + random() % 3; count; count--)
-		buffer_put_string(text, PICK(pieces));
+	for (int count = 1 + random() % 3, first = count; count; count--) {
+		const char *piece = PICK(pieces);
+
+		/* Some kernels match "*END" against the padding of an array. "**END" is a glob. */
+		if (count == first && *piece == '*' && !strcasecmp(field, "comm"))
+			buffer_put_char(text, '*');
+		buffer_put_string(text, piece);
+	}
 	buffer_put_char(text, '\'');
 }
 
