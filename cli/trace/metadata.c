@@ -192,10 +192,10 @@ static const struct {
 	void (*take)(struct stream *stream, struct wire *in);
 	bool is_list;
 } takers[] = {
-	[BLOCK_START] = { take_start },		  [BLOCK_FORMATS] = { take_format, true },
-	[BLOCK_TASKS] = { take_task, true },	  [BLOCK_SYMBOLS] = { take_symbol, true },
-	[BLOCK_SWITCHES] = { take_switch, true }, [BLOCK_GAP] = { take_gap },
-	[BLOCK_SNAPSHOT] = { take_snapshot },	  [BLOCK_CLOCK] = { take_clock },
+	[BLOCK_START] = { take_start, false },	     [BLOCK_FORMATS] = { take_format, true },
+	[BLOCK_TASKS] = { take_task, true },	     [BLOCK_SYMBOLS] = { take_symbol, true },
+	[BLOCK_SWITCHES] = { take_switch, true },    [BLOCK_GAP] = { take_gap, false },
+	[BLOCK_SNAPSHOT] = { take_snapshot, false }, [BLOCK_CLOCK] = { take_clock, false },
 };
 
 bool metadata_apply(struct stream *stream, const struct stored_block *block)

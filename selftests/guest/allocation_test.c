@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <kselftest_harness.h>
 #include <linux/perf_event.h>
+#include <netlink/msg.h>
 #include <sys/mman.h>
 #include <wisp/program.h>
 
