@@ -40,7 +40,9 @@ static inline const u8 *wire_take(struct wire *in, size_t size)
 		in->failed = true;
 		return NULL;
 	}
-	in->at += size;
+	/* An empty wire may be a null pointer, to which not even 0 may be added. */
+	if (size)
+		in->at += size;
 	in->left -= size;
 	return bytes;
 }

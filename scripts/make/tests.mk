@@ -18,8 +18,10 @@ $(CACHE)/kernel-tools.tar:
 			$(addprefix linux-source-6.12/,$(KERNEL_TOOL_FILES)) && \
 		tar -cf $@.$$$$/all -C $@.$$$$ $(notdir $(KERNEL_TOOL_FILES)) && mv $@.$$$$/all $@
 
+# scripts/test keeps the time itself, and allows more on slow kernels.
 $(KERNEL_TOOLS)/kselftest.h: $(CACHE)/kernel-tools.tar
 	$(Q)mkdir -p $(@D) && tar -xmf $< -C $(@D)
+	$(Q)sed -i 's/^\(#define TEST_TIMEOUT_DEFAULT\).*/\1 3600/' $(@D)/kselftest_harness.h
 
 TEST_CFLAGS := -Iselftests/lib -isystem $(KERNEL_TOOLS)
 TEST_HELPERS := $(wildcard selftests/lib/*.c)
