@@ -9,7 +9,8 @@ REPORT := scripts/bench/report --build $(BUILD)
 
 .PHONY: bench bench-quick bench-kernel bench-ring bench-report bench-page
 
-bench: deps ## every benchmark, with a verdict on each target
+bench: ## every benchmark, with a verdict on each target
+	@scripts/deps build guest test bench
 	@rm -f $(BUILD)/bench/*.json && mkdir -p $(BUILD)/bench
 	@status=0; for part in kernel ring app read report; do $(MAKE) bench-$$part || status=1; done; \
 		exit $$status

@@ -19,7 +19,7 @@ test-on-6.1 test-on-6.12 test-on-6.12-rt test-on-backports: test-on-%:
 # The 32-bit tool and library run on the arm64 kernel, and only with --no-kernel.
 test-on-armhf: TESTS = selftests/guest/user_only_test.py
 test-on-arm64 test-on-armhf: test-on-%:
-	@scripts/deps build guest test roots kernels
+	@scripts/deps build guest test roots kernels cross
 	@scripts/make-root arm64 >/dev/null
 	CROSS=$* WISP_TEST_SLOWDOWN=2 scripts/test -q --build $(BUILD)/$* -k arm64 $(TESTS)
 

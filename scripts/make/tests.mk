@@ -82,5 +82,6 @@ test: deps ## install what is missing, then lint and every test
 	@$(MAKE) -s -j$(JOBS) lint
 	@scripts/test --build $(BUILD) -j$(JOBS)
 
-test-long: deps ## the tests that take minutes each
+test-long: ## the tests that take minutes each
+	@scripts/deps build guest test long cross bench
 	@scripts/test --build $(BUILD) --long
