@@ -50,7 +50,7 @@ def test_a_kprobe_on_every_other_function_of_wisp_is_harmless():
 
 def test_an_event_inside_a_probe_is_recorded_beside_the_one_that_it_interrupted():
     """The capture reads memory through a function that has a kprobe on it."""
-    wisp("record", "-F", "-e", NOFAULT_READ, "-e", "raw_syscalls:sys_enter(id, regs->ip, regs->sp)",
+    wisp("record", "-F", "-e", NOFAULT_READ, "-e", "raw_syscalls:sys_enter(id, regs->sp, again = regs->sp)",
          "--filter", f"id == {MARK}", "--", MARKED, "count", 1, 50)
     outer = marks()
     inner = [event for event in events(name=NOFAULT_READ) if event["tid"] == outer[0]["tid"]]

@@ -90,6 +90,7 @@ def test_context_has_the_state_and_the_stack(event):
     found = next(found for found in events() if "do_nanosleep" in str(found["stack"]) and
                  found["comm"] == "sleep")
     context = found["context"]
-    assert (context["preempt_count"], context["irqs_off"]) == (int(flags[3], 16), flags[0] in "dD")
+    count = int(flags[3].replace(".", "0"), 16)
+    assert (context["preempt_count"], context["irqs_off"]) == (count, flags[0] in "dD")
     frames = [re.match(r"\w+", frame["symbol"])[0] for frame in found["stack"]]
     assert frames[-len(expected):] == expected and len(frames) <= len(expected) + 2

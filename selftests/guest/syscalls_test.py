@@ -10,6 +10,7 @@ from harness import Skip, events, wisp
 from kernel_events import ODD_CALLS, fields_of, record
 
 ENOENT, EFAULT, ENAMETOOLONG = 2, 14, 36
+ON_X86 = os.uname().machine == "x86_64"
 
 
 @functools.cache
@@ -43,8 +44,8 @@ def test_every_call_is_there_in_order_with_the_arguments_of_ftrace():
 def test_arguments_have_names_types_and_paths():
     ours, text, _ = odd_calls()
     assert fields_of(ours, "sys_enter_openat")[0] == {
-        "__syscall_nr": 257, "dfd": -100, "filename": '/no/such/"file"', "flags": os.O_CLOEXEC,
-        "mode": 0o644}
+        "__syscall_nr": 257 if ON_X86 else 56, "dfd": -100, "filename": '/no/such/"file"',
+        "flags": os.O_CLOEXEC, "mode": 0o644}
     assert list(fields_of(ours, "sys_enter_getpid")[0]) == ["__syscall_nr"]
     assert [fields["ret"] for fields in fields_of(ours, "sys_exit_openat")[:4]] == [
         -ENOENT, -ENAMETOOLONG, -EFAULT, -EFAULT]
@@ -61,7 +62,7 @@ def test_cut_and_unreadable_strings_are_marked():
 
 
 def test_32_bit_calls_have_their_own_names():
-    if os.uname().machine != "x86_64":
+    if not ON_X86:
         raise Skip("the program makes 32-bit calls only on x86-64")
     ours = odd_calls()[0]
     assert fields_of(ours, "sys_enter_open") == [
@@ -82,7 +83,7 @@ def test_a_call_newer_than_the_headers_is_named():
 
 
 def test_filters_see_arguments_paths_and_results():
-    ours = record("-e", "sys_enter_open, sys_enter_openat", "--filter",
+    ours = record("-e", "sys_enter_open, " * ON_X86 + "sys_enter_openat", "--filter",
                   'filename ~ "/no/*2" || filename.ustring == "edge" || mode == 0644',
                   "-e", "sys_exit_openat", "--filter", f"ret == -{EFAULT}", command=[ODD_CALLS])
     assert {event["fields"].get("filename") or event["fields"]["ret"] for event in ours} - {
