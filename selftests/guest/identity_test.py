@@ -43,7 +43,8 @@ def test_a_reused_pid_is_a_new_task_and_leaves_the_scope():
 
 
 def test_an_old_thread_that_never_leaves_its_cpu():
-    with background("taskset", "-c", "1", "chrt", "-f", "1", MARKED, "spin") as spinner:
+    # Under FIFO it would starve the threads that a real-time kernel needs for RCU.
+    with background("taskset", "-c", "1", "chrt", "-r", "1", MARKED, "spin") as spinner:
         os.sched_setaffinity(0, {0})
         try:
             while proc_status(spinner.pid, "Name") != "marked":

@@ -2,7 +2,6 @@
 # by default: 6.12
 """Exports, reports and symbols of real recordings."""
 
-import collections
 import functools
 import json
 import os
@@ -80,11 +79,13 @@ def test_report_sched():
 
 def test_report_irq():
     handlers = report("irq")["handlers"]
-    timer, = (handler for handler in handlers if handler["name"] == "local_timer")
-    seen = collections.Counter(event["event"] for event in printed())
+    timer, = (handler for handler in handlers if handler["name"] in ("local_timer", "arch_timer"))
+    exits = [event for event in printed() if event["event"] == "irq_vectors:local_timer_exit" or
+             (event["event"] == "irq:irq_handler_exit" and timer["kind"] == "irq" and
+              event["fields"]["irq"] == timer["number"])]
     assert timer["count"] >= ROUNDS
     # The recording may begin and end within a handler, on each CPU.
-    assert 0 <= seen["irq_vectors:local_timer_exit"] - timer["count"] <= os.cpu_count()
+    assert 0 <= len(exits) - timer["count"] <= os.cpu_count()
 
 
 def faults_in_touch_page(script, *options, **more):
