@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -33,15 +34,31 @@ static int try_path(const char *path, const struct code_mapping *mapping, struct
 	return -1;
 }
 
+/* A file's first segment is reported with the size of them all, so its end may have moved. */
+static int try_mapping(u32 pid, const struct code_mapping *mapping, struct stat *status)
+{
+	glob_t found = {};
+	char pattern[64];
+	int handle;
+
+	snprintf(pattern, sizeof(pattern), "/proc/%u/map_files/%llx-%llx", pid, mapping->start,
+		 mapping->end);
+	handle = try_path(pattern, mapping, status);
+	if (handle >= 0)
+		return handle;
+	snprintf(pattern, sizeof(pattern), "/proc/%u/map_files/%llx-*", pid, mapping->start);
+	if (!glob(pattern, GLOB_NOSORT, NULL, &found))
+		handle = try_path(found.gl_pathv[0], mapping, status);
+	globfree(&found);
+	return handle;
+}
+
 /* The first way finds deleted files too, the second needs no root, the third no process. */
 static int find_file(u32 pid, const struct code_mapping *mapping, struct stat *status)
 {
 	char path[PATH_MAX + 32];
-	int handle;
+	int handle = mapping->inode ? try_mapping(pid, mapping, status) : -1;
 
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%llx-%llx", pid, mapping->start,
-		 mapping->end);
-	handle = mapping->inode ? try_path(path, mapping, status) : -1;
 	if (handle >= 0)
 		return handle;
 	snprintf(path, sizeof(path), "/proc/%u/root%s", pid, mapping->path);
