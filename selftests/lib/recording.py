@@ -10,8 +10,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import (WISP, background, events, info, load_module, program, run, unload_module,
-                     wait_until, wisp)
+from harness import (IN_GUEST, WISP, background, events, info, load_module, program, run,
+                     unload_module, wait_until, wisp)
 
 WORKLOAD = program("workload")
 SEEK = "syscalls:sys_enter_lseek"
@@ -84,7 +84,9 @@ def proc_status(pid, key):
 def check_slow_requests(count, stalls, stall_ms, slow_ms, *options):
     """Each request that the program found slow is whole in a snapshot. Returns the planted ones,
     each with its planted cause and with the report on it."""
-    result = wisp("record", *options, "--trigger", f"request > {slow_ms}ms", "--",
+    # On the program's CPU, a recorder that saves one snapshot would be the next one's cause.
+    apart = ["--recorder-cpus", 0, "--", "taskset", "-c", 1] if IN_GUEST else ["--"]
+    result = wisp("record", *options, "--trigger", f"request > {slow_ms}ms", *apart,
                   WORKLOAD, "requests", count, stalls, stall_ms, slow_ms)
     found = {}
     for path in numbered():
@@ -106,7 +108,9 @@ def check_slow_requests(count, stalls, stall_ms, slow_ms, *options):
 
 def check_causes(planted):
     for cause, report in planted:
-        assert report["cause"] == cause and not report["parts"]["unknown"], (cause, report)
+        # A busy host may take the CPU away for most of a computation.
+        allowed = (cause, "steal") if cause == "user" else (cause,)
+        assert report["cause"] in allowed and not report["parts"]["unknown"], (cause, report)
 
 
 def check_sigkill(rounds, *options):

@@ -93,7 +93,8 @@ static void run_requests(void)
 		WISP_END("request");
 		if (length > arguments[3] * MILLISECOND)
 			printf("%d %lld %s\n", id, length, cause);
-		if (id % 500 == 0)
+		/* Up to 100,000 a second, which an emulated recorder keeps up with. */
+		if (id % 100 == 0)
 			usleep(1000);
 	}
 }
