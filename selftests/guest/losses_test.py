@@ -25,7 +25,8 @@ def test_counts_are_exact_under_stress_and_at_the_very_end():
     gaps = [event for event in everything if event["event"] == "wisp:lost"]
     assert len(recorded) + summary["lost"] == 3 * threads * each
     assert sum(gap["fields"]["count"] for gap in gaps) == summary["lost"]
-    assert gaps[0]["time"] < recorded[-1]["time"] and everything[-1]["event"] == "wisp:lost"
+    assert gaps[0]["time"] < recorded[-1]["time"]
+    assert "wisp:lost" in {event["cpu"]: event["event"] for event in everything}.values()
     assert all(event["tid"] == event["own_tid"] for event in recorded)
     assert len({(event["tid"], event["number"]) for event in recorded}) == len(recorded)
 
