@@ -97,13 +97,14 @@ static notrace struct buffers *attached(const struct process *process, uint32_t 
 
 notrace struct buffers *wisp_buffers(struct process *process)
 {
-	uint32_t epoch = load_acquire(&process->arena->any.epoch);
+	struct wisp_arena *arena = process_arena(process);
+	uint32_t epoch = arena ? load_acquire(&arena->any.epoch) : 0;
 	struct buffers *buffers = attached(process, epoch);
 	struct exclusive setup;
 
 	if (buffers || !epoch || !wisp_setup_begin(&setup))
 		return buffers;
-	epoch = load_acquire(&process->arena->any.epoch);
+	epoch = process->valid ? load_acquire(&arena->any.epoch) : 0;
 	if (epoch && !attached(process, epoch))
 		attach(process, epoch);
 	wisp_setup_end(&setup);

@@ -52,6 +52,12 @@ struct process {
 	uint32_t entries_reserved; /* up to here, touching the arena cannot raise SIGBUS */
 };
 
+/* Call it once in a function: a fork in a signal handler makes it NULL, but leaves the memory. */
+static inline notrace struct wisp_arena *process_arena(const struct process *process)
+{
+	return WISP_LOAD_(&process->arena);
+}
+
 /* The library's own part of a thread. It is good for the recording of @epoch. */
 struct thread {
 	uint32_t epoch;

@@ -126,8 +126,6 @@ static notrace void leave_parent(void)
 	arena->any.epoch = WISP_UNREGISTERED;
 	if (used > sizeof(*arena))
 		memset(arena + 1, 0xff, used - sizeof(*arena));
-	used = arena_align(used + 1);
-	munmap((char *)arena + used, MAPPED_SIZE - used);
 	wisp_entries_high_water = 0;
 	wisp_buffers_forget();
 }

@@ -41,7 +41,8 @@ static notrace void raise_to(uint32_t *mark, uint32_t value)
 		;
 }
 
-static notrace struct wisp_arena_entry *allocate(struct process *process, uint32_t size)
+static notrace struct wisp_arena_entry *allocate(struct process *process, struct wisp_arena *arena,
+						 uint32_t size)
 {
 	uint32_t start = WISP_LOAD_(&process->entries_end);
 	struct wisp_arena_entry *entry;
@@ -50,7 +51,7 @@ static notrace struct wisp_arena_entry *allocate(struct process *process, uint32
 
 	do {
 		end = (start + size + WISP_ENTRY_ALIGN - 1) & ~(WISP_ENTRY_ALIGN - 1);
-		entry = arena_entry(process->arena, start / WISP_ENTRY_ALIGN);
+		entry = arena_entry(arena, start / WISP_ENTRY_ALIGN);
 		if (!entry)
 			return NULL;
 	} while (!compare_and_swap(&process->entries_end, &start, end));
@@ -62,7 +63,7 @@ static notrace struct wisp_arena_entry *allocate(struct process *process, uint32
 
 		if (wanted > WISP_ARENA_CONTROL_SIZE)
 			wanted = WISP_ARENA_CONTROL_SIZE;
-		if (!wisp_populate((char *)process->arena + reserved, wanted - reserved))
+		if (!wisp_populate((char *)arena + reserved, wanted - reserved))
 			return NULL;
 		raise_to(&process->entries_reserved, wanted);
 	}
@@ -72,21 +73,23 @@ static notrace struct wisp_arena_entry *allocate(struct process *process, uint32
 }
 
 static notrace struct wisp_arena_entry *find_or_add(struct process *process,
+						    struct wisp_arena *arena,
 						    const struct wisp_description *description)
 {
 	uint32_t hash = hash_of(description);
-	uint32_t *bucket = &process->arena->buckets[hash % WISP_ARENA_BUCKETS];
+	uint32_t *bucket = &arena->buckets[hash % WISP_ARENA_BUCKETS];
 	uint32_t first = load_acquire(bucket);
 	struct wisp_arena_entry *added = NULL;
 
 	do {
-		struct wisp_arena_entry *entry = find(process->arena, first, hash, description);
+		struct wisp_arena_entry *entry = find(arena, first, hash, description);
 
 		if (entry)
 			return entry;
 		if (!added) {
-			added = allocate(process, offsetof(struct wisp_arena_entry, description) +
-							  description->size);
+			added = allocate(process, arena,
+					 offsetof(struct wisp_arena_entry, description) +
+						 description->size);
 			if (!added)
 				return NULL;
 			added->hash = hash;
@@ -122,14 +125,15 @@ static notrace void apply_rules(struct wisp_arena *arena, struct wisp_arena_entr
 static notrace const struct wisp_switch *switch_for(struct process *process,
 						    const struct wisp_description *description)
 {
+	struct wisp_arena *arena = process_arena(process);
 	struct wisp_arena_entry *entry;
 
-	if (!process->arena || (description && description->size > WISP_MAX_DESCRIPTION))
+	if (!arena || (description && description->size > WISP_MAX_DESCRIPTION))
 		return &always_off;
-	entry = description ? find_or_add(process, description) : NULL;
+	entry = description ? find_or_add(process, arena, description) : NULL;
 	if (!entry)
-		return &process->arena->any;
-	apply_rules(process->arena, entry, description_name(description));
+		return &arena->any;
+	apply_rules(arena, entry, description_name(description));
 	return &entry->state;
 }
 
@@ -143,10 +147,13 @@ notrace const struct wisp_switch *wisp_register(const struct wisp_switch **site,
 		return event;
 	wisp_self.depth++;
 	WISP_BARRIER_();
-	process = wisp_process();
-	if (process) {
+	/* After a fork in a signal handler, the site would stay with what is left of the parent's. */
+	while ((process = wisp_process())) {
 		event = switch_for(process, description);
 		store_release(site, event);
+		WISP_BARRIER_();
+		if (WISP_LOAD_(&process->valid))
+			break;
 	}
 	WISP_BARRIER_();
 	wisp_self.depth--;
@@ -161,8 +168,9 @@ notrace const struct wisp_switch *wisp_own_switch(struct process *process,
 						  const struct wisp_switch *event,
 						  const struct wisp_description *description)
 {
-	if (process->arena &&
-	    (uintptr_t)event - (uintptr_t)process->arena < WISP_ARENA_CONTROL_SIZE)
+	struct wisp_arena *arena = process_arena(process);
+
+	if (arena && (uintptr_t)event - (uintptr_t)arena < WISP_ARENA_CONTROL_SIZE)
 		return event;
 	return switch_for(process, description);
 }

@@ -7,7 +7,8 @@ import os
 import shutil
 from pathlib import Path
 
-from apps import arenas, own_directory, record, recorder, server, tick_counts
+from apps import own_directory, record, recorder, server, tick_counts
+from arena import arenas
 from harness import WISP, cases, events, info, program, run, wisp
 
 SERVE = program("app_serve")

@@ -6,7 +6,8 @@ import json
 import os
 import time
 
-from apps import arenas, chunk_owners, own_directory, recorder, server, tick_counts
+from apps import own_directory, recorder, server, tick_counts
+from arena import arenas, chunk_owners
 from harness import cases, events, info, program, wisp
 
 

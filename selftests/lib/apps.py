@@ -5,19 +5,17 @@ import collections
 import contextlib
 import os
 import signal
-import struct
 import subprocess
 import tempfile
 from pathlib import Path
 
+from arena import arena_directory
 from harness import BUILD, TOP, WISP, background, program, run, wait_until, wisp
 
 SOURCES = TOP / "selftests/programs/app"
 STATIC = [BUILD / "libwisp.a"]
 SHARED = [f"-L{BUILD}", "-lwisp", f"-Wl,-rpath,{BUILD}"]
 MODES = ("thread", "cpu")
-CONTROL_SIZE = 1 << 20
-FIRST_CHUNK = CONTROL_SIZE + 65536
 
 
 def compile_app(compiler, source, *flags, output="app", include=TOP / "include"):
@@ -48,28 +46,10 @@ def own_directory():
             os.environ["WISP_DIR"] = before
 
 
-def arenas():
-    return sorted(Path(os.environ.get("WISP_DIR") or "/dev/shm").glob("wisp-*.arena"))
-
-
-def chunks_freed(arena):
-    with open(arena, "rb") as file:
-        return struct.unpack("I", os.pread(file.fileno(), 4, 104))[0]
-
-
-def chunk_owners(arena):
-    """The CPUs that own the chunks in use, and -1 if a thread owns any; see <wisp/arena.h>."""
-    with open(arena, "rb") as file:
-        size, count = struct.unpack("II", os.pread(file.fileno(), 8, 92))
-        heads = (struct.unpack("IIIi", os.pread(file.fileno(), 16, FIRST_CHUNK + index * size))
-                 for index in range(count))
-        return {cpu for _, life, _, cpu in heads if life}
-
-
 @contextlib.contextmanager
 def recorder(*words, status=0, tool=WISP, kernel=False, **options):
     """A recorder in the background, ready at the start of the block and stopped at its end."""
-    directory = Path(os.environ.get("WISP_DIR") or "/dev/shm")
+    directory = arena_directory()
     known = set(directory.glob("*.recording"))
     side = [] if kernel else ["--no-kernel"]
     with background(tool, "record", "-q", *side, *words, **options) as process:

@@ -6,8 +6,8 @@ import random
 import signal
 from pathlib import Path
 
-from apps import (CONTROL_SIZE, FIRST_CHUNK, MODES, arenas, chunk_owners, own_directory, record,
-                  recorder, sequences, server, tick_counts)
+from apps import MODES, own_directory, record, recorder, sequences, server, tick_counts
+from arena import CONTROL_SIZE, FIRST_CHUNK, arenas, chunk_owners, entries
 from harness import cases, events, info, program, run, wait_until, wisp
 
 SERVE = program("app_serve")
@@ -187,6 +187,8 @@ def test_a_damaged_arena_harms_neither_the_recorder_nor_other_programs(damage):
     chance = random.Random(1)
     with own_directory(), recorder("--user-buffer-size=256K") as process, server() as victim:
         victim.do("requests 100")
+        wait_until(lambda: str(arenas()[0]) in Path(f"/proc/{process.pid}/maps").read_text(),
+                   "the recorder to find the program")
         with open(arenas()[0], "r+b", buffering=0) as arena, server() as healthy:
             victim.process.send_signal(signal.SIGSTOP)
             for _ in range(40):
@@ -198,3 +200,32 @@ def test_a_damaged_arena_harms_neither_the_recorder_nor_other_programs(damage):
                 assert "damaged its own event buffer" in process.stderr.readline()
             healthy.do("tick 10")
     assert tick_counts(event for event in events() if event["pid"] == healthy.own_pid) == [410]
+
+
+def test_an_arena_that_was_damaged_before_the_recording_is_named():
+    with own_directory(), server():
+        with open(damaged := arenas()[0], "r+b") as arena:
+            arena.write(b"junk")
+        assert f"{damaged.name} is damaged" in wisp("record", "--no-kernel", "--", "true").stderr
+
+
+def test_a_damaged_description_hides_no_other_event():
+    with own_directory(), server() as app:
+        app.do("refuse 0", "tick 1")
+        with entries() as table:
+            table.chain("item", "tick")
+            table.damage("item")
+        with recorder():
+            app.do("await 1", "tick 5")
+    assert ticks() == list(range(1, 6))
+
+
+def test_every_event_of_a_batch_with_a_damaged_description_is_counted():
+    with own_directory(), server() as app, recorder() as process:
+        app.do("await 1")
+        process.send_signal(signal.SIGSTOP)
+        app.do("reserve", "commit")
+        with entries() as table:
+            table.damage("item")
+        process.send_signal(signal.SIGCONT)
+    assert info()["lost"] == 500

@@ -11,8 +11,9 @@ import resource
 import signal
 from pathlib import Path
 
-from apps import (MODES, SHARED, STATIC, arenas, chunks_freed, compile_app, own_directory, record,
-                  recorder, sequences, server, tick_counts)
+from apps import (MODES, SHARED, STATIC, compile_app, own_directory, record, recorder, sequences,
+                  server, tick_counts)
+from arena import arenas, chunks_freed
 from harness import WISP, Skip, cases, events, info, program, run, wait_until, wisp
 
 LIFE, STRESS = program("app_life"), program("app_stress")
@@ -68,6 +69,17 @@ def test_a_handler_at_any_instruction_of_an_event(scenario, mode, size):
         sequence = [each["seq"] for each in fields]
         assert sequence == sorted(set(sequence) & set(range(600)))
         assert {each.get("filler", "") for each in fields} <= {"", "00" * 1500}
+
+
+@cases(*MODES)
+def test_a_fork_at_any_instruction_of_an_event(mode):
+    if platform.machine() != "x86_64":
+        raise Skip("needs x86's trap flag")
+    result = record("--user-buffers", mode, "--user-buffer-size=64K", "--", program("app_fork_steps"))
+    first, *seen = events()
+    assert [event["event"] for event in seen if event["pid"] == first["pid"]] == list("sslllbb")
+    again = [event["pid"] for event in seen if event["fields"]["a"]]
+    assert len(set(again)) == len(again) == int(result.stdout) > 500
 
 
 @cases(*MODES)
@@ -193,9 +205,39 @@ def test_a_file_size_limit_raises_no_signal():
     assert info()["lost"] == 10
 
 
+def test_a_limit_on_address_space_costs_events_and_leaves_no_hole():
+    def mapped():
+        return int(Path(f"/proc/{app.own_pid}/statm").read_text().split()[0]) * resource.getpagesize()
+
+    def lost_of_ten():
+        app.do("await 0")
+        with recorder():
+            app.do("await 1", "tick 9")
+        return info()["lost"]
+
+    with own_directory(), server() as app:
+        before = mapped()
+        # Enough to reserve the buffer's place, but neither to copy its mapping nor to open its file.
+        space = resource.prlimit(app.own_pid, resource.RLIMIT_AS, (before + (12 << 20), -1))
+        resource.prlimit(app.own_pid, resource.RLIMIT_NOFILE, (3, 3))
+        assert lost_of_ten() == 10 and mapped() - before > 8 << 20
+        resource.prlimit(app.own_pid, resource.RLIMIT_AS, space)
+        assert [lost_of_ten(), lost_of_ten()] == [0, 0] and info()["events"] == 10
+
+
+def need_namespaces(flags):
+    if run("unshare", flags, "true", status=None).returncode:
+        raise Skip(f"needs unshare {flags}")
+
+
+def test_a_child_with_its_parents_pid_does_not_wait_for_its_parents_thread():
+    need_namespaces("-rpf")
+    record("--", "unshare", "-rpf", program("app_two_inits"))
+    assert info()["by_event"] == {"parent": 1, "child": 1}
+
+
 def in_small_tmpfs(size, script):
-    if run("unshare", "-rm", "true", status=None).returncode:
-        raise Skip("needs a mount namespace")
+    need_namespaces("-rm")
     os.mkdir("shm")
     return run("unshare", "-rm", "sh", "-ec", f"mount -t tmpfs -o size={size} none shm; {script}",
                env={"WISP_DIR": Path("shm").resolve()})

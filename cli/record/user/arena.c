@@ -13,7 +13,7 @@ static int read_identity(struct arena *arena, const struct stat *status)
 	if (pread(arena->fd, &header.magic, sizeof(u32), 0) != sizeof(u32) || !header.magic)
 		return file_is_abandoned(arena->fd, status) ? -ESRCH : -EAGAIN;
 	if (pread(arena->fd, &header, size, 0) != (ssize_t)size || header.magic != WISP_ARENA_MAGIC)
-		return -EINVAL;
+		return -EBADMSG;
 	if (header.version != WISP_ARENA_VERSION)
 		return -EPROTO;
 	arena->pid = header.pid;

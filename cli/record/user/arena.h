@@ -42,8 +42,8 @@ struct arena {
 };
 
 /*
- * Returns -EAGAIN for one that is still being made, -ESRCH if its maker died doing that, and
- * -EPROTO for another version.
+ * Returns -EAGAIN for one that is still being made, -ESRCH if its maker died doing that,
+ * -EBADMSG if its header is damaged, and -EPROTO for another version.
  */
 int arena_open(struct arena *arena, int directory, const char *name);
 void arena_close(struct arena *arena);

@@ -5,8 +5,8 @@
 #include "record/user/notice.h"
 #include "record/user/programs.h"
 #include "util/log.h"
-#include "util/text.h"
 #include "util/system.h"
+#include "util/text.h"
 
 #define MAX_PROGRAMS 4096
 #define MAX_WARNINGS 10
@@ -114,6 +114,12 @@ static enum verdict refuse(struct programs *programs, int directory, const char 
 		return UNSEEN;
 	case -ESRCH:
 		unlinkat(directory, name, 0);
+		break;
+	case -EBADMSG:
+		if (may_warn(programs))
+			log_warning(
+				"%s is damaged, and is not recorded; look for a stray write in its program, or remove it",
+				name);
 		break;
 	case -EPROTO:
 		if (may_warn(programs))
