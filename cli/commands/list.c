@@ -70,24 +70,33 @@ static void list_plans(struct listing *listing, struct kernel_types *types,
 	}
 }
 
+/* Only direct capture serves a bare tracepoint, so an item that asks for another probe has none. */
+static bool names_bare_tracepoint(const event_specs *specs, const char *name)
+{
+	array_for_each(spec, specs) {
+		if (spec->kind == SPEC_EVENTS && !spec->forced && event_spec_matches(spec, name))
+			return true;
+	}
+	return false;
+}
+
 static void list_bare_tracepoints(struct listing *listing, struct catalog *catalog,
 				  const char *pattern)
 {
 	struct kernel_types *types = catalog_types(catalog);
+	event_specs specs = {};
 
-	/* Only direct capture serves these. */
-	if (strstr(pattern, "compiled:") || strstr(pattern, "bridge:"))
-		return;
-	if (strchr(pattern, '(') || !kernel_types_read_all(types))
+	if (!kernel_types_read_all(types) || event_specs_parse(pattern, &specs))
 		return;
 	array_for_each(tracepoint, &types->tracepoints) {
 		char *name = xasprintf(BARE_TRACEPOINT_SYSTEM ":%s", tracepoint->name);
 
-		if (event_list_matches(pattern, name) &&
+		if (names_bare_tracepoint(&specs, name) &&
 		    !catalog_has_tracepoint(catalog, tracepoint->name))
 			listing_add(listing, name, "direct", NULL, tracepoint);
 		free(name);
 	}
+	event_specs_free(&specs);
 }
 
 static void note_what_is_missing(const struct catalog *catalog, bool has_module)
@@ -185,8 +194,8 @@ static int run_list(int argc, char **argv)
 }
 
 static const struct command_option options[] = {
-	{ OPTION_APP, "app", "BINARY", "the events of a program or library, not the kernel's" },
-	{ OPTION_JSON, "json", NULL, "a line of JSON for each event" },
+	{ OPTION_APP, "app", "BINARY", "The events of a program or library, not the kernel's" },
+	{ OPTION_JSON, "json", NULL, "A line of JSON for each event" },
 	{},
 };
 

@@ -119,6 +119,9 @@ def test_list_shows_fields_arguments_and_kinds_with_or_without_root():
     assert {field["name"] for field in xmit["fields"]} >= {"skbaddr", "len", "rc", "name"}
     assert xmit["arguments"][0] == {"name": "skb", "type": "struct sk_buff *"}
 
+    assert [line["kind"] for line in listing("bridge:kfree, pelt_cfs*").values()] == [
+        "bridge", "direct"]
+
     copy = shutil.copy(WISP, "/dev/shm/wisp-for-nobody")
     try:
         plain = run(copy, "list", "net_dev_xmit", user="nobody", cwd="/")
