@@ -178,9 +178,9 @@ static int dump_tasks(struct sk_buff *reply, struct netlink_callback *dump)
 	int err;
 
 	err = check_access(dump->skb, &request.reason);
-	err = err   ?:
-		      genlmsg_parse(dump->nlh, &wisp_family, attrs, __WISP_A_COUNT - 1, policy,
-				    NULL);
+	if (err)
+		return err;
+	err = genlmsg_parse(dump->nlh, &wisp_family, attrs, __WISP_A_COUNT - 1, policy, NULL);
 	if (err)
 		return err;
 	file = hold_file(&request, true);

@@ -204,15 +204,15 @@ static int run(int argc, char **argv)
 }
 
 static const struct command_option options[] = {
-	{ 'w', "workloads", "LIST", "names or globs; by default all but those on request" },
-	{ 't', "tracers", "LIST", "names or globs; by default all" },
-	{ OPTION_READER, "reader", "none|live", "only without a live reader, or only with one" },
-	{ 'r', "rounds", "N", "figures are medians of this many (5)" },
-	{ 'n', "events", "N", "events in one run of a workload (100000)" },
-	{ 'b', "buffer-size", "SIZE", "for each CPU and tracer; a power of two (16M)" },
-	{ OPTION_JSON, "json", NULL, "the same figures, for scripts" },
-	{ OPTION_LIST, "list", NULL, "name the workloads and tracers, and run nothing" },
-	{ 'q', "quiet", NULL, "no progress" },
+	{ 'w', "workloads", "LIST", "Names or globs. Default: all but those on request" },
+	{ 't', "tracers", "LIST", "Names or globs. Default: all" },
+	{ OPTION_READER, "reader", "none|live", "Only without a live reader, or only with one" },
+	{ 'r', "rounds", "N", "Figures are medians of this many. Default: 5" },
+	{ 'n', "events", "N", "Events in one run of a workload. Default: 100000" },
+	{ 'b', "buffer-size", "SIZE", "For each CPU and tracer; a power of two. Default: 16M" },
+	{ OPTION_JSON, "json", NULL, "The same figures, for scripts" },
+	{ OPTION_LIST, "list", NULL, "Name the workloads and tracers, and run nothing" },
+	{ 'q', "quiet", NULL, "No progress" },
 	{},
 };
 

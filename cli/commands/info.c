@@ -5,7 +5,7 @@
 #include "trace/summary.h"
 
 static const struct command_option options[] = {
-	{ 256, "json", NULL, "one JSON object" },
+	{ 256, "json", NULL, "One JSON object" },
 	{},
 };
 

@@ -24,16 +24,16 @@ enum {
 };
 
 static const struct command_option options[] = {
-	{ SPAN, "span", "NAME", "only this span; a glob, and repeatable" },
-	{ TOP, "top", "N", "list each span's N slowest runs (10)" },
-	{ SLOWER, "slower", "TIME", "list only runs that took longer, as in 5ms" },
-	{ EXPLAIN, "explain", "N", "show the run numbered N in the report, with its timeline" },
-	{ FROM, "from", "EVENT", "measure from this event..." },
+	{ SPAN, "span", "NAME", "Only this span; a glob, and repeatable" },
+	{ TOP, "top", "N", "List each span's N slowest runs. Default: 10" },
+	{ SLOWER, "slower", "TIME", "List only runs that took longer, as in 5ms" },
+	{ EXPLAIN, "explain", "N", "Show the run numbered N in the report, with its timeline" },
+	{ FROM, "from", "EVENT", "Measure from this event..." },
 	{ TO, "to", "EVENT", "...to this one, in the same thread" },
 	{ KEY, "key", "FIELD",
 	  "...or in any thread, where this field is equal;\nFIELD,FIELD if the two events name it differently" },
-	{ HTML, "html", "FILE", "also write the report as a page, with timelines" },
-	{ JSON, "json", NULL, "print JSON" },
+	{ HTML, "html", "FILE", "Also write the report as a page, with timelines" },
+	{ JSON, "json", NULL, "Print JSON" },
 	{ 0 },
 };
 

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "commands/command.h"
-#include "trace/render.h"
 #include "trace/choice.h"
+#include "trace/render.h"
 #include "util/log.h"
 
 #define FLUSH_AT (60U << 10)
@@ -17,17 +17,17 @@ enum {
 };
 
 static const struct command_option options[] = {
-	{ OPTION_JSON, "json", NULL, "one JSON object a line" },
+	{ OPTION_JSON, "json", NULL, "One JSON object a line" },
 	{ OPTION_SINCE, "since", "TIME",
-	  "from this time: seconds as they are printed,\nor +250ms after the first event" },
-	{ OPTION_UNTIL, "until", "TIME", "up to this time" },
-	{ 'e', "event", "EVENT[,EVENT]", "only these events: names or globs" },
+	  "From this time: seconds as they are printed,\nor +250ms after the first event" },
+	{ OPTION_UNTIL, "until", "TIME", "Up to this time" },
+	{ 'e', "event", "EVENT[,EVENT]", "Only these events: names or globs" },
 	{ OPTION_FILTER, "filter", "EXPR",
-	  "for the -e before it, in tracefs's syntax;\nalone, for all events with its fields" },
-	{ 'p', "pid", "PID[,PID]", "only these processes" },
-	{ 't', "tid", "TID[,TID]", "only these threads" },
-	{ OPTION_COMM, "comm", "NAME", "only tasks of this name, or glob" },
-	{ 'C', "cpus", "CPUS", "only these CPUs" },
+	  "For the -e before it, in tracefs's syntax;\nalone, for all events with its fields" },
+	{ 'p', "pid", "PID[,PID]", "Only these processes" },
+	{ 't', "tid", "TID[,TID]", "Only these threads" },
+	{ OPTION_COMM, "comm", "NAME", "Only tasks of this name, or glob" },
+	{ 'C', "cpus", "CPUS", "Only these CPUs" },
 	{},
 };
 

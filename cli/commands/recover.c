@@ -28,9 +28,9 @@ static int run(int argc, char **argv)
 }
 
 static const struct command_option options[] = {
-	{ 'o', "output", "FILE", "write to FILE, not " DEFAULT_TRACE "; - is standard output" },
-	{ OPTION_KEEP, "keep", NULL, "do not remove the arenas of programs that have ended" },
-	{ 'q', "quiet", NULL, "print only warnings and errors" },
+	{ 'o', "output", "FILE", "Write to FILE, not " DEFAULT_TRACE "; - is standard output" },
+	{ OPTION_KEEP, "keep", NULL, "Do not remove the arenas of programs that have ended" },
+	{ 'q', "quiet", NULL, "Say nothing but warnings and errors" },
 	{},
 };
 

@@ -2,8 +2,8 @@
 #include "events/batch.h"
 #include "events/syscalls.h"
 #include "util/log.h"
-#include "util/text.h"
 #include "util/system.h"
+#include "util/text.h"
 
 int plan_batch_init(struct plan_batch *batch, const char *filter)
 {

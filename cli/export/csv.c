@@ -2,8 +2,8 @@
 #include <errno.h>
 
 #include "analysis/latency.h"
-#include "export/output_file.h"
 #include "export/export.h"
+#include "export/output_file.h"
 #include "trace/render.h"
 #include "util/text.h"
 

@@ -76,7 +76,7 @@ static void note_error(struct output_file *file, int error)
 	log_error("cannot write to %s: %s", file->path, strerror(-error));
 }
 
-int output_file_flush(struct output_file *file)
+static int output_file_flush(struct output_file *file)
 {
 	if (!file->error)
 		note_error(file, buffer_flush(&file->bytes, file->fd));

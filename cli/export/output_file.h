@@ -15,8 +15,7 @@ struct output_file {
 /* "-" is standard output. An existing file is kept as PATH.old; a trace is refused. */
 int output_file_open(struct output_file *file, const char *path);
 
-/* Both write the bytes and return the first error so far; the second only if there are many. */
-int output_file_flush(struct output_file *file);
+/* Writes the bytes if there are many. Returns the first error so far. */
 int output_file_drain(struct output_file *file);
 
 int output_file_close(struct output_file *file);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-#include "export/protobuf.h"
 #include "export/names.h"
+#include "export/protobuf.h"
 
 #define MAX_VARINT_SIZE 10
 

@@ -16,6 +16,8 @@
 #define MIN_ROTATE_TIME (100 * NSEC_PER_MSEC)
 #define MAX_DURATION (3650ULL * 86400 * NSEC_PER_SEC)
 
+_Static_assert(WISP_MIN_BUFFER_SIZE >= WISP_ARENA_MIN_BUFFER, "both buffers have one minimum");
+
 enum {
 	OPTION_FOREGROUND = 256,
 	OPTION_FILTER,

@@ -10,12 +10,12 @@
 #include <stdint.h>
 #include <unistd.h>
 
+#include "arena/rules.h"
 #include "record/session.h"
 #include "record/summary.h"
 #include "util/log.h"
 #include "util/parse.h"
 #include "util/text.h"
-#include "arena/rules.h"
 
 #define FIRST_EVENT_WORD 3
 #define EVENTS_SHOWN 8

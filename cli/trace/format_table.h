@@ -5,8 +5,8 @@
 
 #include <pthread.h>
 
-#include "trace/wire.h"
 #include "trace/format.h"
+#include "trace/wire.h"
 #include "util/map.h"
 
 struct format_table {

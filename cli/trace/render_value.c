@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "trace/render.h"
-#include "util/text.h"
 #include "util/system.h"
+#include "util/text.h"
 
 /* The shortest of the usual forms that reads back as the same number. */
 static void put_real(struct buffer *out, double real, bool is_single)

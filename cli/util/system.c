@@ -3,13 +3,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arena/files.h"
 #include "util/system.h"
 
 bool in_pid_namespace(void)
 {
-	struct stat status;
+	u32 own = own_pid_namespace();
 
-	return !stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE;
+	return own && own != FIRST_PID_NAMESPACE;
 }
 
 u64 read_clock(clockid_t clock)

@@ -26,7 +26,7 @@ void client_close(struct client *client)
 
 struct nl_msg *client_request(struct client *client, enum wisp_command command)
 {
-	struct nl_msg *request = link_request(&client->link, command);
+	struct nl_msg *request = link_request(&client->link, command, LINK_MAX_ROOM);
 
 	nla_put_u32(request, WISP_A_FD, client->fd);
 	return request;

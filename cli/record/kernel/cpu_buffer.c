@@ -26,7 +26,7 @@ static void take_size(void *context, struct nlmsghdr *message, struct nlattr **a
 
 static int bind_cpu(struct cpu_buffer *buffer, struct link *link, int recording_fd)
 {
-	struct nl_msg *request = link_request(link, WISP_CMD_BIND_CPU);
+	struct nl_msg *request = link_request(link, WISP_CMD_BIND_CPU, 0);
 
 	nla_put_u32(request, WISP_A_FD, recording_fd);
 	nla_put_u32(request, WISP_A_CPU, buffer->cpu);

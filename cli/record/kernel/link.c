@@ -6,8 +6,6 @@
 
 #include "record/kernel/link.h"
 
-/* Room for the largest filter and capture, or list of processes. */
-#define REQUEST_SIZE (72 << 10)
 #define SMALL_REQUEST_SIZE 512
 #define RECEIVE_SIZE (32 << 10)
 
@@ -26,7 +24,7 @@ int link_open(struct link *link)
 		return -ENOENT;
 	}
 	fd = nl_socket_get_fd(link->socket);
-	nl_socket_set_buffer_size(link->socket, 0, 2 * REQUEST_SIZE);
+	nl_socket_set_buffer_size(link->socket, 0, 2 * LINK_MAX_ROOM);
 	setsockopt(fd, SOL_NETLINK, NETLINK_EXT_ACK, &on, sizeof(on));
 	setsockopt(fd, SOL_NETLINK, NETLINK_CAP_ACK, &on, sizeof(on));
 	return 0;
@@ -38,8 +36,7 @@ void link_close(struct link *link)
 	link->socket = NULL;
 }
 
-struct nl_msg *link_request_with_room(const struct link *link, enum wisp_command command,
-				      size_t room)
+struct nl_msg *link_request(const struct link *link, enum wisp_command command, size_t room)
 {
 	bool is_dump = command == WISP_CMD_GET_PROBES || command == WISP_CMD_GET_TASKS;
 	struct nl_msg *request = must_have(nlmsg_alloc_size(SMALL_REQUEST_SIZE + room));
@@ -47,13 +44,6 @@ struct nl_msg *link_request_with_room(const struct link *link, enum wisp_command
 	genlmsg_put(request, NL_AUTO_PORT, NL_AUTO_SEQ, link->family, 0, is_dump ? NLM_F_DUMP : 0,
 		    command, 1);
 	return request;
-}
-
-struct nl_msg *link_request(const struct link *link, enum wisp_command command)
-{
-	bool is_large = command == WISP_CMD_CREATE || command == WISP_CMD_ENABLE;
-
-	return link_request_with_room(link, command, is_large ? REQUEST_SIZE : 0);
 }
 
 /* The outcome that an acknowledgment, or the end of a dump, carries. */

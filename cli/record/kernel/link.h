@@ -8,6 +8,9 @@
 
 #include "util/base.h"
 
+/* For the largest filter and capture, or list of processes. */
+#define LINK_MAX_ROOM (72 << 10)
+
 struct link {
 	struct nl_sock *socket;
 	int family;
@@ -21,10 +24,8 @@ typedef void (*link_handler)(void *context, struct nlmsghdr *message, struct nla
 int link_open(struct link *link);
 void link_close(struct link *link);
 
-struct nl_msg *link_request(const struct link *link, enum wisp_command command);
-/* With @room for bytes beside a name and some numbers. Clearing the most is slow for thousands. */
-struct nl_msg *link_request_with_room(const struct link *link, enum wisp_command command,
-				      size_t room);
+/* With @room for bytes beside a name and some numbers. */
+struct nl_msg *link_request(const struct link *link, enum wisp_command command, size_t room);
 
 /* Sends and frees @request, and waits for the answer. @handler may be NULL. */
 int link_ask(struct link *link, struct nl_msg *request, link_handler handler, void *context);

@@ -119,13 +119,13 @@ static int connect_module(struct module *module, bool load)
 		err = link_open(link);
 	if (err)
 		return err;
-	err = link_ask(link, link_request(link, WISP_CMD_GET_VERSION), take_version, module);
+	err = link_ask(link, link_request(link, WISP_CMD_GET_VERSION, 0), take_version, module);
 	if (err)
 		return err;
 	/* A newer module only adds to the interface. */
 	if (module->abi_version < WISP_ABI_VERSION)
 		return -EPROTO;
-	return link_ask(link, link_request(link, WISP_CMD_GET_PROBES), take_probe, module);
+	return link_ask(link, link_request(link, WISP_CMD_GET_PROBES, 0), take_probe, module);
 }
 
 struct module *module_open(bool load, bool quiet)
@@ -191,7 +191,7 @@ static void take_symbol(void *context, struct nlmsghdr *message, struct nlattr *
 
 bool module_resolve(struct module *module, u64 address, struct symbol *symbol)
 {
-	struct nl_msg *request = link_request(&module->link, WISP_CMD_RESOLVE);
+	struct nl_msg *request = link_request(&module->link, WISP_CMD_RESOLVE, 0);
 
 	*symbol = (struct symbol){ .start = address };
 	nla_put_u64(request, WISP_A_ADDRESS, address);

@@ -4,12 +4,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "record/cgroup.h"
 #include "record/kernel/drainers.h"
 #include "record/kernel/ring_snapshot.h"
 #include "record/kernel/source.h"
 #include "util/log.h"
 #include "util/text.h"
-#include "record/cgroup.h"
 
 #define MAX_PIDS 16000
 
@@ -25,9 +25,10 @@ struct kernel_source {
 	u64 tasks_lost;
 };
 
-static struct nl_msg *request_about(const struct kernel_source *source, enum wisp_command command)
+static struct nl_msg *request_about(const struct kernel_source *source, enum wisp_command command,
+				    size_t room)
 {
-	struct nl_msg *request = link_request(source->link, command);
+	struct nl_msg *request = link_request(source->link, command, room);
 
 	nla_put_u32(request, WISP_A_FD, source->fd);
 	return request;
@@ -67,7 +68,7 @@ static void explain_creation(const struct kernel_source *source, int err)
 static int create_recording(struct kernel_source *source, int cgroup_fd)
 {
 	const struct kernel_options *options = &source->options;
-	struct nl_msg *request = request_about(source, WISP_CMD_CREATE);
+	struct nl_msg *request = request_about(source, WISP_CMD_CREATE, LINK_MAX_ROOM);
 	int err;
 
 	nla_put_u64(request, WISP_A_BUFFER_SIZE, options->buffer_size);
@@ -198,7 +199,7 @@ int kernel_source_start(struct kernel_source *source)
 {
 	int err = task_feed_list_all(&source->tasks, source->link, source->fd);
 
-	err = err ?: link_ask(source->link, request_about(source, WISP_CMD_START), NULL, NULL);
+	err = err ?: link_ask(source->link, request_about(source, WISP_CMD_START, 0), NULL, NULL);
 	if (err)
 		log_error("cannot start recording: %s", source->link->error);
 	return err;
@@ -206,7 +207,7 @@ int kernel_source_start(struct kernel_source *source)
 
 int kernel_source_stop(struct kernel_source *source)
 {
-	int err = link_ask(source->link, request_about(source, WISP_CMD_STOP), NULL, NULL);
+	int err = link_ask(source->link, request_about(source, WISP_CMD_STOP, 0), NULL, NULL);
 
 	if (err)
 		log_error("cannot stop recording: %s", source->link->error);
@@ -221,9 +222,8 @@ int kernel_source_enable(struct kernel_source *source, const struct probe_plan *
 	const size_t insn_size = sizeof(struct wisp_insn);
 	size_t room = (plan->filter.insn_count + plan->capture.insn_count) * insn_size +
 		      plan->filter.strings_size + (plan->name ? strlen(plan->name) : 0);
-	struct nl_msg *request = link_request_with_room(source->link, WISP_CMD_ENABLE, room);
+	struct nl_msg *request = request_about(source, WISP_CMD_ENABLE, room);
 
-	nla_put_u32(request, WISP_A_FD, source->fd);
 	nla_put_u16(request, WISP_A_ID, id);
 	nla_put_u32(request, WISP_A_PROBE, plan->kind);
 	if (plan->name)
@@ -243,7 +243,7 @@ int kernel_source_enable(struct kernel_source *source, const struct probe_plan *
 
 int kernel_source_disable(struct kernel_source *source, u16 id, bool wait)
 {
-	struct nl_msg *request = request_about(source, WISP_CMD_DISABLE);
+	struct nl_msg *request = request_about(source, WISP_CMD_DISABLE, 0);
 
 	nla_put_u16(request, WISP_A_ID, id);
 	put_flag(request, WISP_A_WAIT, wait);

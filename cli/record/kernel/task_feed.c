@@ -118,7 +118,7 @@ static void take_listed(void *context, struct nlmsghdr *message, struct nlattr *
 
 int task_feed_list_all(struct task_feed *feed, struct link *link, int recording_fd)
 {
-	struct nl_msg *request = link_request(link, WISP_CMD_GET_TASKS);
+	struct nl_msg *request = link_request(link, WISP_CMD_GET_TASKS, 0);
 	int err;
 
 	nla_put_u32(request, WISP_A_FD, recording_fd);

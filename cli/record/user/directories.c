@@ -11,6 +11,16 @@
 /* A directory's time moves in ticks, so a second change within one tick does not show in it. */
 #define TICK_NS (20 * NSEC_PER_MSEC)
 
+static void directory_close(struct directory *directory)
+{
+	if (directory->listing)
+		closedir(directory->listing);
+	else
+		close(directory->fd);
+	map_free(&directory->settled, NULL);
+	free(directory);
+}
+
 static struct directory *directory_new(int fd)
 {
 	struct directory *directory = xcalloc(1, sizeof(*directory));
@@ -23,16 +33,6 @@ static struct directory *directory_new(int fd)
 		return directory;
 	directory_close(directory);
 	return NULL;
-}
-
-void directory_close(struct directory *directory)
-{
-	if (directory->listing)
-		closedir(directory->listing);
-	else
-		close(directory->fd);
-	map_free(&directory->settled, NULL);
-	free(directory);
 }
 
 struct directory *directory_open_own(void)

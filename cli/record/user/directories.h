@@ -29,7 +29,6 @@ struct directories {
 
 /* It follows no link that another user made, and says why it fails. */
 struct directory *directory_open_own(void);
-void directory_close(struct directory *directory);
 
 /* Whether files may have come or gone since it last said so. */
 bool directory_has_changed(struct directory *directory);

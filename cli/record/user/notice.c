@@ -3,23 +3,15 @@
 #include <sys/random.h>
 
 #include "arena/files.h"
+#include "record/cgroup.h"
 #include "record/user/notice.h"
 #include "util/log.h"
-#include "util/text.h"
-#include "record/cgroup.h"
 
 /* Enough that a few threads can each keep one while others are read. */
 #define WANTED_CHUNKS 256
 
-static int set_settings(struct wisp_arena_settings *settings, const struct user_options *options)
+static void set_settings(struct wisp_arena_settings *settings, const struct user_options *options)
 {
-	if (options->buffer_size < WISP_ARENA_MIN_BUFFER ||
-	    options->buffer_size > WISP_ARENA_MAX_BUFFER) {
-		log_error("--user-buffer-size must be from %s to %s",
-			  human_size(WISP_ARENA_MIN_BUFFER).text,
-			  human_size(WISP_ARENA_MAX_BUFFER).text);
-		return -EINVAL;
-	}
 	settings->mode = (options->clock == TRACE_CLOCK_MONOTONIC ? WISP_MODE_MONOTONIC : 0) |
 			 (options->overwrite ? WISP_MODE_OVERWRITE : 0) |
 			 (options->per_cpu ? WISP_MODE_PER_CPU : 0) |
@@ -29,7 +21,6 @@ static int set_settings(struct wisp_arena_settings *settings, const struct user_
 	       options->buffer_size / settings->chunk_size < WANTED_CHUNKS)
 		settings->chunk_size /= 2;
 	settings->chunk_count = options->buffer_size / settings->chunk_size;
-	return 0;
 }
 
 static int set_cgroup(struct wisp_notice *notice, const char *given)
@@ -64,9 +55,8 @@ int notice_init(struct wisp_notice *notice, const struct user_options *options)
 	if (getrandom(&notice->recording_id, sizeof(notice->recording_id), GRND_INSECURE) < 0)
 		notice->recording_id = (u64)time(NULL) << 32 | getpid() << 1;
 	notice->recording_id |= 1;
-	if (options->cgroup && set_cgroup(notice, options->cgroup))
-		return -EINVAL;
-	return set_settings(&notice->settings, options);
+	set_settings(&notice->settings, options);
+	return options->cgroup ? set_cgroup(notice, options->cgroup) : 0;
 }
 
 int notice_update(const struct wisp_notice *notice, int fd)
