@@ -109,14 +109,14 @@ def test_a_span_may_end_on_another_thread():
 
 
 def test_it_does_not_fire_across_events_that_it_missed():
-    with recorder("--no-kernel", "--trigger", "request > 300ms", "--user-buffer-size", "64K") \
+    with recorder("--no-kernel", "--trigger", "request > 1s", "--user-buffer-size", "64K") \
             as process, steps() as step:
         step("begin", 1)
         step("sleep", 50)
         process.send_signal(signal.SIGSTOP)
         step("end")
         step("flood", 100_000)
-        step("sleep", 300)
+        step("sleep", 1000)
         process.send_signal(signal.SIGCONT)
         messages = stop(process)
     assert not numbered() and "overwritten before the trigger could look" in messages
