@@ -8,6 +8,7 @@
 #include "record/kernel/module.h"
 #include "record/user/binary.h"
 #include "util/log.h"
+#include "util/parse.h"
 
 enum {
 	OPTION_APP = 256,
@@ -80,23 +81,64 @@ static bool names_bare_tracepoint(const event_specs *specs, const char *name)
 	return false;
 }
 
-static void list_bare_tracepoints(struct listing *listing, struct catalog *catalog,
+/* Returns whether @pattern names any. @listing may be NULL. */
+static bool list_bare_tracepoints(struct listing *listing, struct catalog *catalog,
 				  const char *pattern)
 {
 	struct kernel_types *types = catalog_types(catalog);
 	event_specs specs = {};
+	bool any = false;
 
 	if (!kernel_types_read_all(types) || event_specs_parse(pattern, &specs))
-		return;
+		return false;
 	array_for_each(tracepoint, &types->tracepoints) {
 		char *name = xasprintf(BARE_TRACEPOINT_SYSTEM ":%s", tracepoint->name);
 
 		if (names_bare_tracepoint(&specs, name) &&
-		    !catalog_has_tracepoint(catalog, tracepoint->name))
-			listing_add(listing, name, "direct", NULL, tracepoint);
+		    !catalog_has_tracepoint(catalog, tracepoint->name)) {
+			any = true;
+			if (listing)
+				listing_add(listing, name, "direct", NULL, tracepoint);
+		}
 		free(name);
 	}
 	event_specs_free(&specs);
+	return any;
+}
+
+/* Adds @item to the list @found, in the form in which it names something. */
+static int plan_item(struct catalog *catalog, const char *item, probe_plans *plans,
+		     struct buffer *found)
+{
+	char *pattern = xstrdup(item);
+	struct buffer complaint = {};
+	int err = plan_pattern(catalog, &pattern, plans, &complaint);
+
+	if (err && list_bare_tracepoints(NULL, catalog, pattern))
+		err = 0;
+	if (err)
+		buffer_flush(&complaint, STDERR_FILENO);
+	else
+		buffer_printf(found, "%s,", pattern);
+	buffer_free(&complaint);
+	free(pattern);
+	return err;
+}
+
+/* One by one, since the catalog would refuse them all for one that names only bare tracepoints. */
+static int plan_items(struct catalog *catalog, const char *typed, probe_plans *plans,
+		      struct buffer *found)
+{
+	char *copy, *rest, *item;
+	int err = 0;
+
+	if (strchr(typed, '(') || !typed[strspn(typed, ", \t")])
+		return plan_item(catalog, typed, plans, found);
+	copy = xstrdup(typed);
+	for (rest = copy; (item = next_list_item(&rest));)
+		err = plan_item(catalog, item, plans, found) ?: err;
+	free(copy);
+	return err;
 }
 
 static void note_what_is_missing(const struct catalog *catalog, bool has_module)
@@ -114,8 +156,7 @@ static int list_kernel_events(struct listing *listing, const char *typed)
 {
 	struct module *module = module_open(false, true);
 	const struct compiled_probe *probes = NULL;
-	char *pattern = xstrdup(typed);
-	struct buffer complaint = {};
+	struct buffer found = {};
 	probe_plans plans = {};
 	struct catalog *catalog;
 	u32 probe_count = 0;
@@ -124,21 +165,18 @@ static int list_kernel_events(struct listing *listing, const char *typed)
 	if (module)
 		probes = module_probes(module, &probe_count);
 	catalog = catalog_open(probes, probe_count);
-	err = plan_pattern(catalog, &pattern, &plans, &complaint);
+	err = plan_items(catalog, typed, &plans, &found);
 	list_plans(listing, catalog_types(catalog), &plans);
-	list_bare_tracepoints(listing, catalog, pattern);
+	list_bare_tracepoints(listing, catalog, buffer_string(&found));
 	if (listing->count)
 		note_what_is_missing(catalog, module);
-	else
-		buffer_flush(&complaint, STDERR_FILENO);
 
-	buffer_free(&complaint);
-	free(pattern);
+	buffer_free(&found);
 	probe_plans_free(&plans);
 	catalog_close(catalog);
 	if (module)
 		module_close(module);
-	return listing->count ? 0 : err;
+	return err;
 }
 
 static int list_app_events(struct listing *listing, const char *binary, const char *pattern)

@@ -121,6 +121,8 @@ def test_list_shows_fields_arguments_and_kinds_with_or_without_root():
 
     assert [line["kind"] for line in listing("bridge:kfree, pelt_cfs*").values()] == [
         "bridge", "direct"]
+    partly = wisp("list", "kfree, sched_swich", status=2)
+    assert "kmem:kfree" in partly.stdout and "sched:sched_switch" in partly.stderr
 
     copy = shutil.copy(WISP, "/dev/shm/wisp-for-nobody")
     try:
