@@ -74,14 +74,15 @@ def test_a_pipe_gives_both_sides_live_and_in_order():
 
 
 def test_rotation_keeps_each_event_once_with_its_task():
-    wisp("record", *OUR_SEEKS, "--rotate", "32K", "--", WORKLOAD, "seeks", 2, 1500, 50)
+    """Each thread alone fills two files, so there are three however late the recorder reads."""
+    wisp("record", *OUR_SEEKS, "--rotate", "16K", "--", WORKLOAD, "seeks", 2, 2000, 50)
     files = numbered()
-    found = [event for path in files for event in events(path, name=SEEK)]
+    found = [event for path in files for event in events("-e", SEEK, path)]
     assert len(files) >= 3 and {event["comm"] for event in found} == {"workload"}
     for thread in 0, 1:
         assert [event["fields"]["offset"] for event in found
-                if event["fields"]["whence"] == thread] == list(range(1500))
-    assert info(*files)["by_event"] == {SEEK: 3000, "tick": 3000}
+                if event["fields"]["whence"] == thread] == list(range(2000))
+    assert info(*files)["by_event"] == {SEEK: 4000, "tick": 4000}
 
 
 def test_a_full_disk_is_named_and_leaves_a_trace():
