@@ -95,7 +95,8 @@ def run(batch: Batch, build: Path, echo: bool) -> Iterator[Result]:
         if any(line.startswith(f"guest: {STALE_BREAKPOINT}") for line in result.lines) and \
                 not result.failed and faults < EMULATOR_FAULTS_ALLOWED:
             faults += 1
-            print(f"again: {batch.place} {result.file.source}: {STALE_BREAKPOINT}", flush=True)
+            print(*result.lines, f"again: {batch.place} {result.file.source}: {STALE_BREAKPOINT}",
+                  sep="\n", flush=True)
         elif waiting or (result.lines and not any_failed):
             result.failed.append("(did not end cleanly)")
             result.seconds = time.monotonic() - start

@@ -27,8 +27,8 @@ def first_warning(log: Path) -> str:
 
 
 def died_of_stale_breakpoint(log: Path) -> bool:
-    """With a thread for each CPU, QEMU before 8.1 can keep a translation of code that another CPU
-    has just patched. The kernel then traps on an int3 which its own dump shows is not there."""
+    """With a thread for each CPU, QEMU can keep a translation of code that another CPU has just
+    patched. The kernel then traps on an int3 which its own dump shows is not there."""
     before, trap, after = "\n".join(lines(log)).partition("int3: 0000 [#1]")
     byte = re.search(r"Code: .* (\w\w) <\w\w>", after)
     return bool(trap and byte and byte[1] != "cc" and

@@ -139,7 +139,7 @@ class Qemu:
 
     def failure(self, what: str) -> cache.GuestError:
         if console.died_of_stale_breakpoint(self.log):
-            return cache.GuestError(f"{console.STALE_BREAKPOINT} Run scripts/fetch-qemu.")
+            what = console.STALE_BREAKPOINT
         return cache.GuestError(
             f"{what}\n{console.first_warning(self.log) or console.tail(self.log)}".strip())
 
