@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // kernels: debug
+// alone: kmemleak looks when a guest's last file ends
 /* Each allocation that a request makes fails in turn. KASAN, lockdep and kmemleak judge the rest. */
 #include <fcntl.h>
 #include <kselftest_harness.h>

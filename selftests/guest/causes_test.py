@@ -13,7 +13,7 @@ import re
 import signal
 import time
 
-from harness import WISP, background, cases, info, program, wait_until, wisp
+from harness import SLOWDOWN, WISP, background, cases, info, program, wait_until, wisp
 from planted import BY_DISK, CAUSES, REQUESTS, cpu_cgroup, latency, match, misjudged
 
 SEED = int(os.environ.get("WISP_SEED", 5))
@@ -141,7 +141,7 @@ def test_dropped_events_give_the_right_cause_or_unknown():
         wait_until(lambda: (cgroup / "cgroup.procs").read_text(), "the server", seconds=200)
         while (cgroup / "cgroup.procs").read_text():
             recorder.send_signal(signal.SIGSTOP)
-            time.sleep(pauses.uniform(0.15, 0.4))
+            time.sleep(pauses.uniform(0.15, 0.4) * SLOWDOWN)
             recorder.send_signal(signal.SIGCONT)
             time.sleep(pauses.uniform(0.05, 0.15))
         assert recorder.wait() == 0, recorder.stderr.read()

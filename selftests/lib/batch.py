@@ -160,13 +160,19 @@ def run_file(seconds, path, case, log):
     return f"exit status {status}" if status else ""
 
 
-def leaks():
+def open_kmemleak():
+    """Before any test, since lockdown would forbid it later."""
+    return open(KMEMLEAK, "r+b", buffering=0) if harness.IN_GUEST and KMEMLEAK.exists() else None
+
+
+def leaks(kmemleak):
     """kmemleak suspects only what is old enough, and has not changed between two scans."""
     harness.unload_module()
     time.sleep(KMEMLEAK_MINIMUM_AGE + 1)
     for _ in range(2):
-        KMEMLEAK.write_text("scan")
-    return KMEMLEAK.read_text()
+        kmemleak.write(b"scan")
+    kmemleak.seek(0)
+    return kmemleak.readall().decode(errors="replace")
 
 
 @contextlib.contextmanager
@@ -181,14 +187,14 @@ def own_arena_directory():
 def main(arguments):
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     os.environ["WISP_TOP"] = str(harness.TOP)
-    log = KernelLog()
+    log, kmemleak = KernelLog(), open_kmemleak()
     failed = False
     print(f"KTAP version 1\n1..{len(arguments)}", flush=True)
     for number, argument in enumerate(arguments, 1):
         seconds, path, case = argument.split(":")
         problem = run_file(float(seconds), path, case, log)
-        if number == len(arguments) and harness.IN_GUEST and KMEMLEAK.exists():
-            for line in leaks().splitlines():
+        if number == len(arguments) and kmemleak:
+            for line in leaks(kmemleak).splitlines():
                 say(f"# {line}")
                 problem = "this file or an earlier one leaked kernel memory"
         name = os.path.basename(path)
