@@ -23,11 +23,14 @@ test-on-arm64 test-on-armhf: test-on-%:
 	@scripts/make-root arm64 >/dev/null
 	CROSS=$* WISP_TEST_SLOWDOWN=2 scripts/test -q --build $(BUILD)/$* -k arm64 $(TESTS)
 
+DEBUG_LONG_TESTS := $(addprefix selftests/guest/,clock_trouble_long.py unstable_clock_long.py \
+	torture_long.c)
+
 test-debug: ## the guest tests and the torture on a kernel with KASAN, lockdep and more
 	@scripts/deps build guest test debug
 	@JOBS=$(JOBS) scripts/debug-kernel >/dev/null
 	WISP_TEST_SLOWDOWN=4 scripts/test -q --build $(BUILD) -k debug $(TESTS) \
-		$(wildcard selftests/guest/torture_long.*)
+		$(DEBUG_LONG_TESTS)
 
 test-install: ## install on a clean Debian, from packages and from a clone, and use it in a guest
 	@scripts/deps build guest deb roots

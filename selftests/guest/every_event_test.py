@@ -8,13 +8,21 @@ import struct
 import time
 from pathlib import Path
 
-from ftrace import FIELD, Ftrace
+from ftrace import FIELD, TRACEFS, Ftrace
 from harness import SLOWDOWN, events, unload_module, wisp
 from kernel_events import MIX, between_marks, by_name, missing_from
 
 # The kernel does not always fill these in, so each tracer gets what its buffer held before.
 LEFT_UNSET = {("fib:fib_table_lookup", "gw4"), ("fib:fib_table_lookup", "gw6"),
               ("fib6:fib6_table_lookup", "rt_type"), ("neigh:neigh_create", "primary_key6")}
+
+# With lockdep, these overflow any buffer. lockdep_events_test.py records them.
+FLOODS = {"lock", "preemptirq"} if (TRACEFS / "events/lock/lock_acquire").exists() else set()
+
+
+def all_but_floods():
+    systems = {path.parent.name for path in TRACEFS.glob("events/*/enable")} - FLOODS
+    return ",".join(f"{system}:*" for system in systems | {"software"}) if FLOODS else "*"
 
 
 class FtraceOfAll(Ftrace):
@@ -25,6 +33,8 @@ class FtraceOfAll(Ftrace):
         self.formats = collections.defaultdict(lambda: ("one that wisp never saw", []))
         (self.folder / "tracing_on").write_text("0")
         (self.folder / "events/enable").write_text("1")
+        for system in FLOODS:
+            (self.folder / "events" / system / "enable").write_text("0")
         return self
 
     def expect(self, name):
@@ -75,7 +85,7 @@ def differences(ours, theirs):
 
 def test_all_events_equal_ftrace_and_stop_within_5_seconds():
     with FtraceOfAll() as peer:
-        result = wisp("record", "-F", "-e", "*", "--", MIX, peer.folder)
+        result = wisp("record", "-F", "-e", all_but_floods(), "--", MIX, peer.folder)
         stopped = time.monotonic_ns()
         # Only now, as it would flatter the time to stop.
         Path("/sys/kernel/rcu_expedited").write_text("1")

@@ -119,7 +119,7 @@ def test_list_shows_fields_arguments_and_kinds_with_or_without_root():
     assert {field["name"] for field in xmit["fields"]} >= {"skbaddr", "len", "rc", "name"}
     assert xmit["arguments"][0] == {"name": "skb", "type": "struct sk_buff *"}
 
-    assert [line["kind"] for line in listing("bridge:kfree, pelt_cfs*").values()] == [
+    assert [line["kind"] for line in listing("bridge:kmem:kfree, pelt_cfs*").values()] == [
         "bridge", "direct"]
     partly = wisp("list", "kfree, sched_swich", status=2)
     assert "kmem:kfree" in partly.stdout and "sched:sched_switch" in partly.stderr

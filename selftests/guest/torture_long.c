@@ -13,14 +13,24 @@
 #include "seeded.h"
 
 #define DEFAULT_SECONDS "1200"
+#define CYCLE_SECONDS 60
+#define LULL_SECONDS 20
+
+/* The module can be removed only while no one has it open, so its users all pause at once. */
+static void wait_out_lull(void)
+{
+	while (time(NULL) % CYCLE_SECONDS < LULL_SECONDS)
+		usleep(100000);
+}
 
 static bool send_requests(u64 *seed)
 {
 	struct request_counts counts = {};
-	bool sent = send_random_requests(seed, 5 + seeded_below(seed, 40), &counts);
+	bool sent;
 
-	/* While no one has it open, the module can be removed. */
-	usleep(seeded_below(seed, 3000000));
+	wait_out_lull();
+	sent = send_random_requests(seed, 5 + seeded_below(seed, 40), &counts);
+	usleep(seeded_below(seed, 1000000));
 	return sent && counts.accepted[WISP_CMD_ENABLE];
 }
 
@@ -38,11 +48,12 @@ static bool run_recorder(u64 *seed)
 					       "--clock monotonic" };
 	static const char *const endings[] = { "true", "sleep 1", "sh -c 'kill -9 $PPID'" };
 
+	wait_out_lull();
 	return shell(
 		"exec >/dev/null 2>&1; rm -f t.wisp; wisp record -q --no-user -b 64K -o t.wisp "
 		"-e %s %s -- %s; sleep %d; wisp info t.wisp",
 		seeded_pick(seed, events), seeded_pick(seed, options), seeded_pick(seed, endings),
-		(int)seeded_below(seed, 8));
+		(int)seeded_below(seed, 3));
 }
 
 static bool toggle_cpu(u64 *seed)
