@@ -55,7 +55,8 @@ void command_print_help(const struct command *command)
 	}
 	if (command->options)
 		puts("\nOptions:");
-	for_each_option(option, command) print_option(option);
+	for_each_option(option, command)
+		print_option(option);
 	puts("\nExamples:");
 	print_indented(command->examples, 2, 2);
 }
@@ -81,8 +82,7 @@ static int refuse_option(const struct command *command, const char *typed)
 	if (strncmp(typed, "--", 2))
 		return command_usage_error(command, "%s has no option -%c", command->name, optopt);
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(typed + 2, "="), typed + 2);
-	for_each_option(option, command)
-	{
+	for_each_option(option, command) {
 		if (option->name && edit_distance(option->name, name) < least) {
 			least = edit_distance(option->name, name);
 			nearest = option->name;
@@ -104,8 +104,7 @@ int command_next_option(const struct command *command, int argc, char **argv)
 	char *letter = stpcpy(letters, command->runs_command ? "+:h" : ":h");
 	int key, before = optind;
 
-	for_each_option(option, command)
-	{
+	for_each_option(option, command) {
 		if (option - command->options == MAX_OPTIONS)
 			abort();
 		if (option->name)
