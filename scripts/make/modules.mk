@@ -35,7 +35,7 @@ module_stamps = $(patsubst %,$(MODULE_BUILD)/%/.built,$1)
 
 # KBUILD_FLAGS go to Kbuild, as in KBUILD_FLAGS='W=1 C=1'. Our own variables must not.
 kbuild = MAKEFLAGS='$(filter -j% --jobserver%,$(MAKEFLAGS))' $(KBUILD_MAKE) $(if $(V),V=1,-s) \
-	-C $(KDIR) M=$(abspath $1) $(if $(wildcard $(KDIR)/vmlinux),,CONFIG_DEBUG_INFO_BTF_MODULES=) \
+	-C $(KDIR) M=$(abspath $1) $(if $(KERNEL_IMAGE),,CONFIG_DEBUG_INFO_BTF_MODULES=) \
 	$(KBUILD_FLAGS) modules
 
 .PHONY: modules test-modules module-links
@@ -56,12 +56,16 @@ module-links:
 		mkdir -p $$folder && cp -rsf $(CURDIR)/$$path $$folder/ || exit; \
 	done
 
-$(MODULE_BUILD)/wisp.ko: $(MODULE_SOURCES) | module-links
+# A module's BTF refers to that of the very vmlinux that it was built against.
+KERNEL_IMAGE := $(wildcard $(KDIR)/vmlinux)
+
+$(MODULE_BUILD)/wisp.ko: $(MODULE_SOURCES) $(KERNEL_IMAGE) | module-links
 	$(call say,KBUILD,$@)
 	+$(Q)$(call kbuild,$(@D))
 	@touch $@
 
-$(MODULE_BUILD)/%/.built: $$(call sources,$$*,*) $(filter %.h,$(MODULE_SOURCES)) | module-links
+$(MODULE_BUILD)/%/.built: $$(call sources,$$*,*) $(filter %.h,$(MODULE_SOURCES)) $(KERNEL_IMAGE) \
+		| module-links
 	$(call say,KBUILD,$(@D))
 	+$(Q)$(call kbuild,$(@D))
 	@cp $(@D)/*.ko $(MODULE_BUILD)/ && touch $@

@@ -13,7 +13,7 @@ variant-module: $(VARIANT)/wisp.ko
 
 $(VARIANT)/wisp.ko: override KBUILD_FLAGS += WISP_CFLAGS=-DWISP_RACE_HOOK \
 	NOSTDINC_FLAGS='-nostdinc -I$(abspath $(VARIANT))/changed'
-$(VARIANT)/wisp.ko: $(MODULE_SOURCES)
+$(VARIANT)/wisp.ko: $(MODULE_SOURCES) $(KERNEL_IMAGE)
 	$(call say,KBUILD,$@)
 	@mkdir -p $(@D)/changed/trace/events && find $(@D) -xtype l -delete
 	@for path in $(MODULE_FOLDERS); do \
