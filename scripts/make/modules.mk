@@ -56,16 +56,19 @@ module-links:
 		mkdir -p $$folder && cp -rsf $(CURDIR)/$$path $$folder/ || exit; \
 	done
 
-# A module's BTF refers to that of the very vmlinux that it was built against.
+# A module's BTF refers to that of the very vmlinux that it was built against. Kbuild does not
+# link again for a new one, so the rules remove the old module first.
 KERNEL_IMAGE := $(wildcard $(KDIR)/vmlinux)
 
 $(MODULE_BUILD)/wisp.ko: $(MODULE_SOURCES) $(KERNEL_IMAGE) | module-links
 	$(call say,KBUILD,$@)
+	@rm -f $@
 	+$(Q)$(call kbuild,$(@D))
 	@touch $@
 
 $(MODULE_BUILD)/%/.built: $$(call sources,$$*,*) $(filter %.h,$(MODULE_SOURCES)) $(KERNEL_IMAGE) \
 		| module-links
 	$(call say,KBUILD,$(@D))
+	@rm -f $(@D)/*.ko
 	+$(Q)$(call kbuild,$(@D))
 	@cp $(@D)/*.ko $(MODULE_BUILD)/ && touch $@
